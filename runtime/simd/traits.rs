@@ -101,7 +101,9 @@ pub trait Vector<I: Isa>: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<O
 }
 
 /// Integers, which wrap. They also carry the bits of floats to and from memory.
-pub trait Ints<I: Isa>: Vector<I> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> {
+pub trait Ints<I: Isa>:
+    Vector<I> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
+{
     /// `0, 1, 2, ..`
     fn iota(isa: I) -> Self;
     fn less_unsigned(self, other: Self) -> I::Mask;

@@ -1,0 +1,10 @@
+//! Vectors of lanes, and the instruction sets that provide them.
+
+mod scalar;
+mod traits;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use traits::{Floats, Ints, Isa, MAX_LANES, Mask, Maths, On, Vector};
+#[cfg(target_arch = "x86_64")]
+pub use x86::{Avx2, Avx512};

@@ -1,0 +1,102 @@
+//! Float vectors.
+
+macro_rules! lane_by_lane {
+    ($($name:ident($($argument:ident),*))*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $argument: Self)*) -> Self {
+            let mut lanes = self.to_array();
+            for (_l, lane) in lanes.iter_mut().enumerate() {
+                *lane = Maths::$name(*lane $(, $argument.to_array()[_l])*);
+            }
+            Self::from_array(self.isa(), lanes)
+        }
+    )*};
+}
+
+/// Adds the registers of a vector pairwise.
+macro_rules! fold {
+    (two, $ops:ident, $x:expr) => {
+        $ops::add($x[0], $x[1])
+    };
+    (four, $ops:ident, $x:expr) => {
+        $ops::add($ops::add($x[0], $x[2]), $ops::add($x[1], $x[3]))
+    };
+}
+
+/// Defines a float vector whose bits are a `$bits`.
+macro_rules! floats {
+    ($isa:ident, $vector:ident = [$ops:ident; $count:literal] of $scalar:ident, $each:ident, $bits:ident) => {
+        vector!($isa, $vector = [$ops; $count] of $scalar, $each);
+        operators!($vector, $each, $ops: Div::div);
+
+        impl std::ops::Neg for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn neg(self) -> Self {
+                Self(proven!($each!(|K| $ops::xor(self.0[K], $ops::splat(-0.0)))))
+            }
+        }
+
+        impl Floats<$isa> for $vector {
+            type Bits = $bits;
+
+            #[inline(always)]
+            fn to_bits(self) -> $bits {
+                $bits(proven!($each!(|K| $ops::to_bits(self.0[K]))))
+            }
+
+            #[inline(always)]
+            fn from_bits(bits: $bits) -> Self {
+                Self(proven!($each!(|K| $ops::from_bits(bits.0[K]))))
+            }
+
+            #[inline(always)]
+            fn sum(self) -> $scalar {
+                proven!($ops::sum(fold!($each, $ops, self.0)))
+            }
+        }
+
+        impl Maths for $vector {
+            register_wise! { $each, $ops:
+                mul_add(a, b) min(other) max(other) floor() ceil() trunc() round_ties_even() sqrt() rsqrt()
+            }
+
+            #[inline(always)]
+            fn mul_then_add(self, a: Self, b: Self) -> Self {
+                Self(proven!($each!(|K| $ops::mul_add(self.0[K], a.0[K], b.0[K]))))
+            }
+
+            #[inline(always)]
+            fn abs(self) -> Self {
+                Self(proven!($each!(|K| $ops::and_not($ops::splat(-0.0), self.0[K]))))
+            }
+
+            #[inline(always)]
+            fn copysign(self, sign: Self) -> Self {
+                proven!({
+                    let bit = $ops::splat(-0.0);
+                    Self($each!(|K| $ops::or($ops::and_not(bit, self.0[K]), $ops::and(bit, sign.0[K]))))
+                })
+            }
+
+            #[inline(always)]
+            fn signum(self) -> Self {
+                let (x, unit) = (self.0, Self::splat(self.isa(), 1.0).copysign(self).0);
+                Self(proven!($each!(|K| $ops::select($ops::equal(x[K], x[K]), unit[K], x[K]))))
+            }
+
+            #[inline(always)]
+            fn round(self) -> Self {
+                // A whole half would carry the number just below 0.5 up to 1.
+                const ALMOST_HALF: $scalar = $scalar::next_down(0.5);
+                (self + Self::splat(self.isa(), ALMOST_HALF).copysign(self)).trunc()
+            }
+
+            lane_by_lane! {
+                rem(other) cbrt() hypot(other) exp() exp2() exp_m1() ln() ln_1p() log2() log10() powf(exponent)
+                sin() cos() tan() asin() acos() atan() atan2(x) sinh() cosh() tanh() asinh() acosh() atanh()
+            }
+        }
+    };
+}
