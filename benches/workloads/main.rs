@@ -1,0 +1,98 @@
+//! Times the workloads of `benches/peers/WORKLOADS.md` and prints one JSON line for each.
+//!
+//! The kernels use only the public API, written as a user would write them.
+#![forbid(unsafe_code)]
+
+mod black_scholes;
+mod histogram;
+mod inputs;
+mod jacobi;
+mod linear;
+mod mandelbrot;
+mod mpm;
+mod nbody;
+mod protocol;
+mod raymarch;
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use fieldloom::prelude::Device;
+use serde_json::json;
+
+use protocol::{Bench, Report};
+
+type Workload = fn(&Bench) -> anyhow::Result<Report>;
+
+const WORKLOADS: &[(&str, Workload)] = &[
+    ("saxpy", linear::saxpy),
+    ("dot", linear::dot),
+    ("jacobi", jacobi::measure),
+    ("mandelbrot", mandelbrot::measure),
+    ("nbody", nbody::measure),
+    ("black_scholes", black_scholes::measure),
+    ("raymarch", raymarch::measure),
+    ("mpm", mpm::measure),
+    ("histogram", histogram::measure),
+    ("launch", linear::launch),
+];
+
+/// Times fieldloom's workloads and prints one JSON line for each.
+#[derive(Parser)]
+#[command(name = "workloads")]
+struct Options {
+    /// Where the kernels run
+    #[arg(long, default_value = "cpu", value_parser = ["cpu"])]
+    device: String,
+
+    /// Comma-separated workloads to run, instead of all
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|w| w.0)))]
+    only: Vec<String>,
+
+    /// Cargo passes this to every benchmark
+    #[arg(long = "bench", hide = true)]
+    _bench: bool,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let bench = Bench::new(Device::cpu());
+    let simd = format!("{:?}", Device::cpu().simd()).to_lowercase();
+    let mut status = ExitCode::SUCCESS;
+    for &(name, workload) in WORKLOADS {
+        if !options.only.is_empty() && !options.only.iter().any(|only| only == name) {
+            continue;
+        }
+        let mut line =
+            json!({ "workload": name, "impl": "fieldloom", "device": options.device, "simd": simd });
+        match attempt(workload, &bench) {
+            Ok(Report { timing, checksum }) => {
+                line["seconds"] = json!(timing.best);
+                line["first_seconds"] = json!(timing.first);
+                line["checksum"] = json!(checksum);
+            }
+            Err(message) => {
+                line["error"] = json!(message);
+                status = ExitCode::FAILURE;
+            }
+        }
+        println!("{line}");
+    }
+    status
+}
+
+/// Turns an error or a panic into its message, so that the remaining workloads still run.
+fn attempt(workload: Workload, bench: &Bench) -> Result<Report, String> {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| workload(bench))).map_err(panic_message)?;
+    outcome.map_err(|error| format!("{error:#}"))
+}
+
+fn panic_message(payload: Box<dyn Any + Send>) -> String {
+    match payload.downcast::<String>() {
+        Ok(message) => *message,
+        Err(payload) => payload.downcast_ref::<&str>().unwrap_or(&"panicked").to_string(),
+    }
+}
