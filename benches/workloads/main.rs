@@ -60,7 +60,7 @@ struct Options {
 fn main() -> ExitCode {
     let options = Options::parse();
     let bench = Bench::new(Device::cpu());
-    let simd = format!("{:?}", Device::cpu().simd()).to_lowercase();
+    let simd = Device::cpu().simd().to_string();
     let mut status = ExitCode::SUCCESS;
     for &(name, workload) in WORKLOADS {
         if !options.only.is_empty() && !options.only.iter().any(|only| only == name) {
