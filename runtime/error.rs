@@ -1,0 +1,173 @@
+//! Every failure that a caller can handle. A message names the cause, the values that clashed and the way
+//! out; calls that cannot return an error panic with the same text.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::device::Simd;
+
+/// Why a fallible call failed.
+///
+/// `Debug` prints the same sentence as `Display`, so the error reads well from `main` and `unwrap`.
+///
+/// ```
+/// use fieldloom::prelude::*;
+///
+/// let error = Field::from_vec([2, 2], vec![1, 2, 3]).unwrap_err();
+/// assert!(matches!(error, fieldloom::Error::LengthMismatch { expected: 4, found: 3, .. }));
+/// ```
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Error {
+    /// An index lies outside a field.
+    #[non_exhaustive]
+    OutOfRange {
+        /// The field's name, if it has one.
+        name: Option<String>,
+        /// The index that was used.
+        index: Vec<i32>,
+        /// The valid indices along each axis.
+        bounds: Vec<Range<i32>>,
+    },
+    /// The indices along one axis do not fit in an `i32`.
+    #[non_exhaustive]
+    AxisTooLong {
+        /// The shape that was asked for.
+        shape: Vec<usize>,
+        /// The axis at fault.
+        axis: usize,
+        /// The first index along that axis.
+        offset: i32,
+    },
+    /// A shape has more cells, or needs more bytes, than can be addressed.
+    #[non_exhaustive]
+    ShapeOverflow {
+        /// The shape that was asked for.
+        shape: Vec<usize>,
+    },
+    /// The allocator refused the memory for a field or a copy of one.
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The shape that was asked for.
+        shape: Vec<usize>,
+        /// The bytes that it needs.
+        bytes: usize,
+    },
+    /// The number of values differs from the number of cells.
+    #[non_exhaustive]
+    LengthMismatch {
+        /// The shape to fill.
+        shape: Vec<usize>,
+        /// The cells in that shape.
+        expected: usize,
+        /// The values given.
+        found: usize,
+    },
+    /// An array of dynamic rank has another rank than the field.
+    #[non_exhaustive]
+    RankMismatch {
+        /// The array's shape.
+        shape: Vec<usize>,
+        /// The field's rank.
+        expected: usize,
+    },
+    /// This CPU lacks an instruction set.
+    #[non_exhaustive]
+    SimdUnavailable {
+        /// The level that was asked for.
+        requested: Simd,
+        /// The best level that this CPU has.
+        best: Simd,
+    },
+    /// `FIELDLOOM_DEVICE` names a kind of device that this version cannot run on.
+    #[non_exhaustive]
+    DeviceUnavailable {
+        /// The kind of device.
+        name: String,
+    },
+    /// An environment variable has a value that means nothing.
+    #[non_exhaustive]
+    InvalidVariable {
+        /// The variable's name.
+        variable: &'static str,
+        /// Its value.
+        value: String,
+        /// The values that it may have.
+        valid: &'static [&'static str],
+    },
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfRange { name: Some(name), index, bounds } => {
+                write!(f, "index {index:?} is out of range for field `{name}`, whose bounds are {bounds:?}")
+            }
+            Self::OutOfRange { name: None, index, bounds } => {
+                write!(f, "index {index:?} is out of range for a field whose bounds are {bounds:?}")
+            }
+            Self::AxisTooLong { shape, axis, offset } if *offset > 0 => write!(
+                f,
+                "axis {axis} of shape {shape:?} with offset {offset} ends past {}, the limit of an i32 \
+                 index; use a smaller offset or extent",
+                i32::MAX
+            ),
+            Self::AxisTooLong { shape, axis, .. } => write!(
+                f,
+                "axis {axis} of shape {shape:?} is longer than {}, the limit of an i32 index; spread the \
+                 cells over more axes",
+                i32::MAX
+            ),
+            Self::ShapeOverflow { shape } => {
+                write!(f, "the size of shape {shape:?} overflows the address space; use a smaller shape")
+            }
+            Self::OutOfMemory { shape, bytes } => write!(
+                f,
+                "cannot allocate {bytes} bytes for shape {shape:?}; use a smaller shape or element type, or \
+                 free some memory"
+            ),
+            Self::LengthMismatch { shape, expected, found } => write!(
+                f,
+                "shape {shape:?} has {expected} cells, but the vector's length is {found}; give one value \
+                 for each cell, in row-major order"
+            ),
+            Self::RankMismatch { shape, expected } => write!(
+                f,
+                "an array of shape {shape:?} has rank {}, but the field has rank {expected}; reshape the \
+                 array or change the field's rank",
+                shape.len()
+            ),
+            Self::SimdUnavailable { requested, best } => write!(
+                f,
+                "this CPU does not have {requested}, only levels up to {best}; use `Device::cpu()` or one \
+                 of `Simd::available()`"
+            ),
+            Self::DeviceUnavailable { name } => write!(
+                f,
+                "this version of fieldloom has no `{name}` device; set FIELDLOOM_DEVICE to `cpu` or \
+                 `checked`, or unset it"
+            ),
+            Self::InvalidVariable { variable, value, valid } => {
+                write!(f, "{variable} is `{value}`; set it to one of `{}`, or unset it", valid.join("`, `"))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Gives an infallible call the same message as its fallible twin, at the user's line.
+#[inline]
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T, Error>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}

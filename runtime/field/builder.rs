@@ -1,0 +1,148 @@
+//! Makes fields. Every constructor ends in [`FieldBuilder::build_with`], so all refuse the same shapes with
+//! the same words, before any memory is touched.
+
+use std::iter;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::Field;
+use super::shape::Shape;
+use super::storage::{Refusal, Storage};
+use crate::device::Device;
+use crate::error::{Error, or_panic};
+use crate::value::Element;
+
+/// The options for a new field of zeros, from [`Field::builder`].
+#[derive(Clone, Debug)]
+#[must_use = "a builder makes no field until `build` is called"]
+pub struct FieldBuilder<T, const N: usize> {
+    shape: [usize; N],
+    offset: [i32; N],
+    name: Option<Arc<str>>,
+    device: Option<Device>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, const N: usize> FieldBuilder<T, N> {
+    /// Sets the name by which errors refer to the field.
+    pub fn name(self, name: impl AsRef<str>) -> Self {
+        Self { name: Some(name.as_ref().into()), ..self }
+    }
+
+    /// Sets the first index along each axis, from an array or a `Coord`. Unset, indices start at zero.
+    pub fn offset(self, offset: impl Into<[i32; N]>) -> Self {
+        Self { offset: offset.into(), ..self }
+    }
+
+    /// Sets where the field lives. Unset, that is [`Device::default`].
+    pub fn device(self, device: &Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
+    /// Makes the field, with every cell zero. A large field takes up memory only as it is written.
+    ///
+    /// # Errors
+    ///
+    /// - An extent, or an offset plus its extent, exceeds `i32::MAX`.
+    /// - The size overflows the address space, or the allocation fails.
+    /// - No device was set, and `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
+    pub fn build(self) -> Result<Field<T, N>, Error> {
+        self.build_with(|shape| Storage::zeroed(shape.len()))
+    }
+
+    pub(super) fn build_with(
+        self,
+        storage: impl FnOnce(Shape<N>) -> Result<Storage<T>, Refusal>,
+    ) -> Result<Field<T, N>, Error> {
+        let shape = Shape::new(self.shape, self.offset)?;
+        let device = self.device.map_or_else(Device::try_default, Ok)?;
+        let storage = storage(shape).map_err(|refusal| refusal.for_shape(&self.shape))?;
+        Ok(Field { storage, shape, device, name: self.name })
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// Starts a field of zeros that has a name, an offset or a device, or whose creation may fail.
+    ///
+    /// ```
+    /// use fieldloom::prelude::*;
+    ///
+    /// let padded = Field::<f32, 1>::builder([10]).name("padded").offset([-1]).build()?;
+    /// assert_eq!(padded.range(0), -1..9);
+    /// assert!(Field::<f32, 2>::builder([usize::MAX, 2]).build().is_err());
+    /// # Ok::<(), fieldloom::Error>(())
+    /// ```
+    pub fn builder(shape: [usize; N]) -> FieldBuilder<T, N> {
+        FieldBuilder { shape, offset: [0; N], name: None, device: None, element: PhantomData }
+    }
+
+    /// Returns a field of zeros.
+    ///
+    /// # Panics
+    ///
+    /// Where [`FieldBuilder::build`] returns an error.
+    #[track_caller]
+    pub fn zeros(shape: [usize; N]) -> Self {
+        or_panic(Self::builder(shape).build())
+    }
+
+    /// Returns a field with `value` in every cell.
+    ///
+    /// # Panics
+    ///
+    /// Where [`FieldBuilder::build`] returns an error.
+    #[track_caller]
+    pub fn filled(shape: [usize; N], value: T) -> Self {
+        or_panic(Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), iter::repeat(value))))
+    }
+
+    /// Returns a field with `f(index)` in each cell. `f` is called in row-major order.
+    ///
+    /// ```
+    /// use fieldloom::prelude::*;
+    ///
+    /// let x = Field::from_fn([2, 2], |[i, j]| (i - j) as f32);
+    /// assert_eq!(x.to_vec(), [0.0, -1.0, 1.0, 0.0]);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Where [`FieldBuilder::build`] returns an error.
+    #[track_caller]
+    pub fn from_fn(shape: [usize; N], f: impl FnMut([i32; N]) -> T) -> Self {
+        or_panic(
+            Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), shape.indices().map(f))),
+        )
+    }
+
+    /// Returns a field of `values` in row-major order. A vector of scalars gives up its buffer, with no copy.
+    ///
+    /// # Errors
+    ///
+    /// If there is not exactly one value for each cell, and where [`FieldBuilder::build`] fails.
+    pub fn from_vec(shape: [usize; N], values: Vec<T>) -> Result<Self, Error> {
+        let (expected, found) = (Shape::new(shape, [0; N])?.len(), values.len());
+        if expected != found {
+            return Err(Error::LengthMismatch { shape: shape.to_vec(), expected, found });
+        }
+        Self::builder(shape).build_with(|shape| Storage::from_vec(values, 0, shape.len()))
+    }
+}
+
+impl<T: Element> Field<T, 0> {
+    /// Returns a field of rank 0, whose one cell has the index `[]`.
+    ///
+    /// ```
+    /// use fieldloom::prelude::*;
+    ///
+    /// assert_eq!(Field::scalar(0.5f32).get([]), 0.5);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
+    #[track_caller]
+    pub fn scalar(value: T) -> Self {
+        Self::filled([], value)
+    }
+}

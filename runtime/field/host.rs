@@ -1,0 +1,110 @@
+//! Reads and writes cells from ordinary Rust. Every index is checked along every axis.
+
+use std::iter;
+
+use super::storage::Old;
+use super::{Field, out_of_range};
+use crate::error::{Error, or_panic};
+use crate::value::Element;
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// Returns the element at `index`, an array or a `Coord`.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of range.
+    #[inline]
+    #[track_caller]
+    pub fn get(&self, index: impl Into<[i32; N]>) -> T {
+        self.storage.read(self.cell(index.into()))
+    }
+
+    /// Stores `value` at `index`, an array or a `Coord`.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of range, or a clone shares the cells and there is no memory for a copy.
+    #[inline]
+    #[track_caller]
+    pub fn set(&mut self, index: impl Into<[i32; N]>, value: T) {
+        let cell = self.cell(index.into());
+        self.storage.gate(Old::Keep).write(cell, value);
+    }
+
+    /// Returns the element at `index`.
+    ///
+    /// ```
+    /// use fieldloom::prelude::*;
+    ///
+    /// let a = Field::<f32, 2>::builder([4, 4]).name("a").build()?;
+    /// assert_eq!(
+    ///     a.try_get([0, 5]).unwrap_err().to_string(),
+    ///     "index [0, 5] is out of range for field `a`, whose bounds are [0..4, 0..4]",
+    /// );
+    /// # Ok::<(), fieldloom::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the index is out of range.
+    #[inline]
+    pub fn try_get(&self, index: impl Into<[i32; N]>) -> Result<T, Error> {
+        Ok(self.storage.read(self.try_cell(index.into())?))
+    }
+
+    /// Stores `value` at `index`.
+    ///
+    /// # Errors
+    ///
+    /// If the index is out of range. The field is then unchanged.
+    ///
+    /// # Panics
+    ///
+    /// If a clone shares the cells and there is no memory for a copy.
+    #[inline]
+    #[track_caller]
+    pub fn try_set(&mut self, index: impl Into<[i32; N]>, value: T) -> Result<(), Error> {
+        let cell = self.try_cell(index.into())?;
+        self.storage.gate(Old::Keep).write(cell, value);
+        Ok(())
+    }
+
+    /// Stores `value` in every cell.
+    ///
+    /// # Panics
+    ///
+    /// If a clone shares the cells and there is no memory for new ones.
+    #[track_caller]
+    pub fn fill(&mut self, value: T) {
+        self.storage.gate(Old::Discard).write_all(iter::repeat(value));
+    }
+
+    /// Returns a copy of the cells in row-major order.
+    ///
+    /// # Panics
+    ///
+    /// If there is no memory for the copy.
+    #[track_caller]
+    pub fn to_vec(&self) -> Vec<T> {
+        or_panic(self.storage.to_vec().map_err(|refusal| refusal.for_shape(&self.shape())))
+    }
+
+    #[inline]
+    fn try_cell(&self, index: [i32; N]) -> Result<usize, Error> {
+        self.shape.cell(index).ok_or_else(|| self.miss(index))
+    }
+
+    #[inline]
+    #[track_caller]
+    fn cell(&self, index: [i32; N]) -> usize {
+        match self.shape.cell(index) {
+            Some(cell) => cell,
+            None => panic!("{}", self.miss(index)),
+        }
+    }
+
+    #[cold]
+    fn miss(&self, index: [i32; N]) -> Error {
+        out_of_range(self.name(), &index, &self.shape.origin(), &self.shape.extents())
+    }
+}

@@ -1,0 +1,173 @@
+//! Dense grids of elements, which kernels read and write.
+//!
+//! A field's storage holds exactly one element for each cell of its shape, and every write to it passes
+//! one gate, so a clone never sees a later change.
+
+mod allocation;
+mod builder;
+mod display;
+mod exchange;
+mod host;
+mod shape;
+mod storage;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::device::{Device, Engine};
+use crate::error::Error;
+use crate::value::Element;
+pub use builder::FieldBuilder;
+use shape::Shape;
+pub(crate) use shape::out_of_range;
+use storage::{Old, Storage};
+
+/// A dense grid of elements of type `T` with `N` axes, for `N` from 0 to 6.
+///
+/// Indices are `i32`s and start at the field's [offset](Self::offset), which is zero unless the
+/// [builder](Self::builder) sets it. Fields are values: a clone is independent of the original, though the
+/// cells are only copied when one of the two is written.
+///
+/// ```
+/// use fieldloom::prelude::*;
+///
+/// let mut x = Field::from_fn([2, 3], |[i, j]| 10 * i + j);
+/// let before = x.clone();
+/// x.set([1, 2], -1);
+/// assert_eq!(x.to_vec(), [0, 1, 2, 10, 11, -1]);
+/// assert_eq!(before.get([1, 2]), 12);
+/// ```
+///
+/// A higher rank does not compile:
+///
+/// ```compile_fail,E0080
+/// fieldloom::prelude::Field::<f32, 7>::zeros([1; 7]);
+/// ```
+#[derive(Clone)]
+pub struct Field<T, const N: usize> {
+    storage: Storage<T>,
+    shape: Shape<N>,
+    device: Device,
+    name: Option<Arc<str>>,
+}
+
+/// What a launch needs of a field. `base` is valid for `'a`, and for writes only if it came from
+/// [`Field::raw_mut`]. It may be aligned no further than the element's leaves, with nothing readable past
+/// the last cell, since a field can adopt a vector's buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Raw<'a, const N: usize> {
+    pub base: *mut u8,
+    /// Cells in each plane.
+    pub plane: usize,
+    pub extents: [i32; N],
+    /// The first index along each axis. Adding the extent does not overflow.
+    pub origin: [i32; N],
+    pub name: Option<&'a str>,
+    pub engine: Engine,
+}
+
+impl<T, const N: usize> Field<T, N> {
+    /// Returns the number of cells along each axis.
+    #[inline]
+    pub fn shape(&self) -> [usize; N] {
+        self.shape.lengths()
+    }
+
+    /// Returns the number of cells, which is 1 at rank 0.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// Returns whether some axis has no cells.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Returns the first index along each axis.
+    #[inline]
+    pub fn offset(&self) -> [i32; N] {
+        self.shape.origin()
+    }
+
+    /// Returns the number of cells along `axis`.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` is not below the rank.
+    #[inline]
+    #[track_caller]
+    pub fn extent(&self, axis: usize) -> i32 {
+        let range = self.shape.range(axis);
+        range.end - range.start
+    }
+
+    /// Returns the valid indices along `axis`, with the offset.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` is not below the rank.
+    #[inline]
+    #[track_caller]
+    pub fn range(&self, axis: usize) -> Range<i32> {
+        self.shape.range(axis)
+    }
+
+    /// Returns whether `index`, an array or a `Coord`, is in range along every axis.
+    #[inline]
+    pub fn contains(&self, index: impl Into<[i32; N]>) -> bool {
+        self.shape.cell(index.into()).is_some()
+    }
+
+    /// Returns the name given to the builder, by which errors refer to this field.
+    #[inline]
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Returns the device that the field lives on.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// Returns a copy on `device`, with the same name and offset. Between CPU devices it is as cheap as a
+    /// clone.
+    ///
+    /// # Errors
+    ///
+    /// Never between CPU devices.
+    pub fn to(&self, device: &Device) -> Result<Self, Error> {
+        Ok(Self { device: device.clone(), ..self.clone() })
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> Raw<'_, N> {
+        Raw {
+            base: self.storage.base(),
+            plane: self.storage.plane(),
+            extents: self.shape.extents(),
+            origin: self.shape.origin(),
+            name: self.name(),
+            engine: self.device.engine(),
+        }
+    }
+
+    /// Passes the write gate, which may move the cells, so an earlier `Raw` must not be reused.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn raw_mut(&mut self) -> Raw<'_, N> {
+        self.storage.gate(Old::Keep);
+        self.raw()
+    }
+}
+
+/// Fields are equal if their shapes, offsets and cells are. Names and devices do not count.
+impl<T: Element, const N: usize> PartialEq for Field<T, N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape == other.shape && self.storage.values().eq(other.storage.values())
+    }
+}
