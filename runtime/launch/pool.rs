@@ -309,7 +309,7 @@ impl Helper {
             if turn_ended {
                 // A helper that runs inside another's yield returns to it, which bounds the stack.
                 if role == Role::Yielding {
-                    return;
+                    return self.retire();
                 }
                 ROLE.set(Role::Yielding);
                 rayon::yield_now();
@@ -326,7 +326,7 @@ impl Helper {
     fn serve_for_a_turn(&mut self, active: &mut Instant) -> bool {
         let start = Instant::now();
         loop {
-            let served = self.try_serve();
+            let served = self.try_serve(|_| {});
             let now = Instant::now();
             if served {
                 *active = now;
@@ -341,20 +341,36 @@ impl Helper {
         }
     }
 
+    /// Serves at most one more launch, whose caller may have seen this seat as taken and hired nobody.
+    fn retire(mut self) {
+        while self.invitation().is_some() && self.board.take_seat(self.seat) {
+            if self.try_serve(Self::leave_seat) {
+                return;
+            }
+            self.leave_seat();
+        }
+    }
+
     /// Returns the state if a launch that this helper has not served is open to its seat.
     fn invitation(&self) -> Option<State> {
         let state = State(self.board.state.load(SeqCst));
         (self.seat < state.seats() && self.served != Some(state.launch())).then_some(state)
     }
 
-    fn try_serve(&mut self) -> bool {
+    /// Takes part in the open launch, if there is one, and calls `afterwards` before the next can open.
+    fn try_serve(&mut self, afterwards: impl FnOnce(&Self)) -> bool {
         while let Some(state) = self.invitation() {
             if self.board.state.compare_exchange_weak(state.0, state.0 + 1, Acquire, Relaxed).is_ok() {
-                self.board.hire(state.seats());
+                // Only on arrival: rayon runs what a worker spawns ahead of work from outside the pool,
+                // which a steady supply of helpers would starve.
+                if self.served.is_none() {
+                    self.board.hire(state.seats());
+                }
                 // SAFETY: the exchange counted this helper into an open launch, and acquired the pointer
                 // that `open` stored for it. The job outlives its `OpenLaunch`, whose drop waits for the
                 // decrement below (invariant 1). All that a job holds is `Sync`.
                 unsafe { &*self.board.job.load(Relaxed).cast::<Job<'_>>() }.take_part(self.seat);
+                afterwards(self);
                 self.board.state.fetch_sub(1, Release);
                 self.served = Some(state.launch());
                 return true;

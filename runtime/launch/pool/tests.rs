@@ -140,6 +140,23 @@ fn other_rayon_work_runs_between_endless_launches() {
 }
 
 #[test]
+fn the_global_pool_stays_usable_while_many_host_threads_launch() {
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !done.load(Relaxed) {
+                    launch(64, Order::Any, |_| {});
+                }
+            });
+        }
+        let sums: Vec<i32> = (0..10).map(|_| (0..100).into_par_iter().sum()).collect();
+        done.store(true, Relaxed);
+        assert_eq!(sums, [4950; 10]);
+    });
+}
+
+#[test]
 fn the_lowest_panic_resumes_once_all_ranges_have_ended() {
     pool(3).install(|| {
         for order in ORDERS {
