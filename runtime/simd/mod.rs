@@ -1,6 +1,10 @@
 //! Vectors of lanes, and the instruction sets that provide them.
 
+#[cfg(target_arch = "x86_64")]
+mod maths;
 mod scalar;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
 mod traits;
 #[cfg(target_arch = "x86_64")]
 mod x86;

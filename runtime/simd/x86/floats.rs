@@ -1,16 +1,41 @@
 //! Float vectors.
 
-macro_rules! lane_by_lane {
+/// Defines methods that call their namesakes in `maths`, compiled once rather than at every use.
+macro_rules! compiled_once {
     ($($name:ident($($argument:ident),*))*) => {$(
         #[inline(always)]
         fn $name(self $(, $argument: Self)*) -> Self {
-            let mut lanes = self.to_array();
-            for (_l, lane) in lanes.iter_mut().enumerate() {
-                *lane = Maths::$name(*lane $(, $argument.to_array()[_l])*);
-            }
-            Self::from_array(self.isa(), lanes)
+            self.isa().body(#[inline(always)] move || maths::$name(self $(, $argument)*))
         }
     )*};
+}
+
+/// The single-precision `exp` and `ln` are so short that a call would cost as much as they do.
+macro_rules! exp_and_ln {
+    (f32) => {
+        #[inline(always)]
+        fn exp(self) -> Self {
+            maths::exp(self)
+        }
+
+        #[inline(always)]
+        fn ln(self) -> Self {
+            maths::ln(self)
+        }
+    };
+    (f64) => {
+        compiled_once!(exp() ln());
+    };
+}
+
+macro_rules! from_small {
+    (f32, $isa:ident, $integers:ident) => {
+        $isa::i32_to_f32($integers)
+    };
+    (f64, $isa:ident, $integers:ident) => {{
+        let rounder = Self::splat($integers.isa(), Self::ROUNDER);
+        Self::from_bits($integers + rounder.to_bits()) - rounder
+    }};
 }
 
 /// Adds the registers of a vector pairwise.
@@ -93,10 +118,60 @@ macro_rules! floats {
                 (self + Self::splat(self.isa(), ALMOST_HALF).copysign(self)).trunc()
             }
 
-            lane_by_lane! {
-                rem(other) cbrt() hypot(other) exp() exp2() exp_m1() ln() ln_1p() log2() log10() powf(exponent)
+            exp_and_ln!($scalar);
+            compiled_once! {
+                rem(other) cbrt() hypot(other) exp2() exp_m1() ln_1p() log2() log10() powf(exponent)
                 sin() cos() tan() asin() acos() atan() atan2(x) sinh() cosh() tanh() asinh() acosh() atanh()
             }
+        }
+
+        impl Real for $vector {
+            type Isa = $isa;
+            type Flags = [$ops::Flags; $count];
+
+            const SINGLE: bool = size_of::<$scalar>() == 4;
+
+            #[inline(always)]
+            fn constant(self, value: f64) -> Self {
+                Self::splat($isa(()), value as $scalar)
+            }
+
+            #[inline(always)]
+            fn integer(self, value: i64) -> $bits {
+                $bits::splat($isa(()), value as _)
+            }
+
+            #[inline(always)]
+            fn from_small(integers: $bits) -> Self {
+                from_small!($scalar, $isa, integers)
+            }
+
+            #[inline(always)]
+            fn below(self, other: Self) -> Self::Flags {
+                proven!($each!(|K| $ops::less(self.0[K], other.0[K])))
+            }
+
+            #[inline(always)]
+            fn same(self, other: Self) -> Self::Flags {
+                proven!($each!(|K| $ops::equal(self.0[K], other.0[K])))
+            }
+
+            #[inline(always)]
+            fn pick(flags: Self::Flags, on: Self, off: Self) -> Self {
+                Self(proven!($each!(|K| $ops::select(flags[K], on.0[K], off.0[K]))))
+            }
+
+            #[inline(always)]
+            fn at_most(self, limit: f64) -> Self {
+                Self(proven!($each!(|K| $ops::min_or_second($ops::splat(limit as $scalar), self.0[K]))))
+            }
+
+            #[inline(always)]
+            fn at_least(self, limit: f64) -> Self {
+                Self(proven!($each!(|K| $ops::max_or_second($ops::splat(limit as $scalar), self.0[K]))))
+            }
+
+            scale!($each, $ops);
         }
     };
 }

@@ -47,6 +47,7 @@ macro_rules! conversions {
 /// Implements `Isa` for the token `$isa`, and defines its mask and vectors.
 macro_rules! instruction_set {
     ($isa:ident, lanes: $lanes:literal, features: [$($feature:tt),* $(,)?]) => {
+        use crate::simd::maths::{self, Real};
         use crate::simd::{Floats, Ints, Isa, Mask, Maths, On, Vector};
 
         const LANES: usize = $lanes;

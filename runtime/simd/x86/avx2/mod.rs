@@ -9,4 +9,9 @@ use registers::{convert, f32s, f64s, flags, i32s, i64s};
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
 
+/// AVX2 has no instruction for `Real::scale`, so the portable one stays.
+macro_rules! scale {
+    ($each:ident, $ops:ident) => {};
+}
+
 instruction_set!(Avx2, lanes: 16, features: ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt"]);

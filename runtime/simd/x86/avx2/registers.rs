@@ -26,6 +26,8 @@ pub mod flags {
 /// What `f32s` and `f64s` share, given their renamed intrinsics and the integers of their width.
 macro_rules! float_ops {
     ($float:ident, $ints:ident) => {
+        pub type Flags = __m256i;
+
         register_ops! {
             fn select(flags: __m256i, on: Register, off: Register) -> Register { blend(off, on, from_bits(flags)) }
             fn equal(a: Register, b: Register) -> __m256i { to_bits(compare::<_CMP_EQ_OQ>(a, b)) }

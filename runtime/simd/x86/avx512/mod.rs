@@ -10,6 +10,16 @@ use registers::{convert, f32s, f64s, flags, i32s, i64s};
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(());
 
+/// Overrides `Real::scale` with the one instruction that does it.
+macro_rules! scale {
+    ($each:ident, $ops:ident) => {
+        #[inline(always)]
+        fn scale(self, n: maths::Exponent<Self>) -> Self {
+            Self(proven!($each!(|K| $ops::scale(self.0[K], n.value.0[K]))))
+        }
+    };
+}
+
 instruction_set!(Avx512, lanes: 32, features: [
     "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt", "avx512f", "avx512dq", "avx512bw", "avx512vl",
 ]);

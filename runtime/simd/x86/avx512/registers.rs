@@ -21,6 +21,8 @@ pub mod flags {
 /// What `f32s` and `f64s` share, given their renamed intrinsics.
 macro_rules! float_ops {
     ($flags:ty) => {
+        pub type Flags = $flags;
+
         register_ops! {
             fn select(flags: $flags, on: Register, off: Register) -> Register { blend(flags, off, on) }
             fn equal(a: Register, b: Register) -> $flags { compare::<_CMP_EQ_OQ>(a, b) }
@@ -51,8 +53,9 @@ pub mod f32s {
         __m512 as Register, _mm512_add_ps as add, _mm512_and_ps as and, _mm512_andnot_ps as and_not,
         _mm512_castps_si512 as to_bits, _mm512_castps512_ps256 as low_half, _mm512_castsi512_ps as from_bits,
         _mm512_cmp_ps_mask as compare, _mm512_div_ps as div, _mm512_fmadd_ps as mul_add,
-        _mm512_fnmadd_ps as negated_mul_add, _mm512_mask_blend_ps as blend, _mm512_mul_ps as mul,
-        _mm512_or_ps as or, _mm512_range_ps as range, _mm512_roundscale_ps as round, _mm512_set1_ps as splat,
+        _mm512_fnmadd_ps as negated_mul_add, _mm512_mask_blend_ps as blend, _mm512_max_ps as max_or_second,
+        _mm512_min_ps as min_or_second, _mm512_mul_ps as mul, _mm512_or_ps as or, _mm512_range_ps as range,
+        _mm512_roundscale_ps as round, _mm512_scalef_ps as scale, _mm512_set1_ps as splat,
         _mm512_sqrt_ps as sqrt, _mm512_sub_ps as sub, _mm512_xor_ps as xor,
     };
 
@@ -83,8 +86,9 @@ pub mod f64s {
         __m512d as Register, _mm512_add_pd as add, _mm512_and_pd as and, _mm512_andnot_pd as and_not,
         _mm512_castpd_si512 as to_bits, _mm512_castsi512_pd as from_bits, _mm512_cmp_pd_mask as compare,
         _mm512_div_pd as div, _mm512_fmadd_pd as mul_add, _mm512_fnmadd_pd as negated_mul_add,
-        _mm512_mask_blend_pd as blend, _mm512_mul_pd as mul, _mm512_or_pd as or, _mm512_range_pd as range,
-        _mm512_roundscale_pd as round, _mm512_set1_pd as splat, _mm512_sqrt_pd as sqrt, _mm512_sub_pd as sub,
+        _mm512_mask_blend_pd as blend, _mm512_max_pd as max_or_second, _mm512_min_pd as min_or_second,
+        _mm512_mul_pd as mul, _mm512_or_pd as or, _mm512_range_pd as range, _mm512_roundscale_pd as round,
+        _mm512_scalef_pd as scale, _mm512_set1_pd as splat, _mm512_sqrt_pd as sqrt, _mm512_sub_pd as sub,
         _mm512_xor_pd as xor,
     };
 
@@ -172,7 +176,7 @@ pub mod convert {
         }
         fn f32_to_u32(x: __m512) -> __m512i { _mm512_maskz_cvttps_epu32(f32s::less(f32s::splat(0.0), x), x) }
         fn saturate(x: __m512d) -> __m256i {
-            _mm512_maskz_cvttpd_epi32(f64s::equal(x, x), _mm512_min_pd(x, f64s::splat(i32::MAX as f64)))
+            _mm512_maskz_cvttpd_epi32(f64s::equal(x, x), f64s::min_or_second(x, f64s::splat(i32::MAX as f64)))
         }
         fn f64_to_i32(low: __m512d, high: __m512d) -> __m512i { i32s::join(saturate(low), saturate(high)) }
         fn f64_to_f32(low: __m512d, high: __m512d) -> __m512 {
