@@ -23,7 +23,10 @@ fn check<I: Isa, V: Vector<I, Scalar: Sample>, R: Sample>(
 
 /// Rows of `vector expression => scalar expression`, the latter with an optional guard.
 macro_rules! table {
-    ($isa:ident, $vector:ty, |$a:ident, $b:ident| $($got:expr => $expected:expr $(, if $guard:expr)?;)*) => {$(
+    (
+        $isa:ident, $vector:ty, |$a:ident, $b:ident|
+        $($got:expr => $expected:expr $(, if $guard:expr)?;)*
+    ) => {$(
         #[allow(unused_variables)]
         check::<I, $vector, _>(
             $isa,

@@ -45,7 +45,8 @@ fn functions<T: Maths>() -> Vec<Function<T>> {
         };
     }
     list! {
-        rsqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh;
+        rsqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10
+        sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh;
         hypot powf atan2
     }
 }

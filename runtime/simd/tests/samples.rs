@@ -64,8 +64,9 @@ macro_rules! float_samples {
             fn edges() -> Vec<Self> {
                 let (max, least) = ($float::MAX, $float::from_bits(1));
                 let whole = 1.0 / $float::EPSILON;
-                let mut edges = vec![0.0, least, 1.5, 2.0, 2.5, 3.0, 4294967296.0, max, $float::INFINITY, $float::NAN];
-                edges.extend([max.ln(), max.ln() + LN_2 as $float, least.ln(), SQRT_2 as $float, whole - 0.5]);
+                let mut edges = vec![0.0, least, 1.5, 2.0, 2.5, 3.0, whole - 0.5, 4294967296.0, max];
+                edges.extend([$float::INFINITY, $float::NAN]);
+                edges.extend([max.ln(), max.ln() + LN_2 as $float, least.ln(), SQRT_2 as $float]);
                 for x in [$float::MIN_POSITIVE, 0.5, 1.0, whole, 2147483648.0] {
                     edges.extend([x.next_down(), x, x.next_up()]);
                 }
@@ -95,7 +96,8 @@ macro_rules! int_samples {
         impl Sample for $int {
             fn edges() -> Vec<Self> {
                 let half = 1 << ($int::BITS / 2);
-                [0, 1, 2, 7, half - 1, half, (1 << 24) + 1, $int::MAX].into_iter().flat_map(|x| [x, !x]).collect()
+                let edges = [0, 1, 2, 7, half - 1, half, (1 << 24) + 1, $int::MAX];
+                edges.into_iter().flat_map(|x| [x, !x]).collect()
             }
 
             fn random(random: &mut Random) -> Self {

@@ -66,7 +66,9 @@ macro_rules! divide {
 
 /// Defines an integer vector; `$cells` moves one of its registers under a mask.
 macro_rules! ints {
-    ($isa:ident, $vector:ident = [$ops:ident; $count:literal] of $scalar:ident, $each:ident, $cells:ident) => {
+    (
+        $isa:ident, $vector:ident = [$ops:ident; $count:literal] of $scalar:ident, $each:ident, $cells:ident
+    ) => {
         vector!($isa, $vector = [$ops; $count] of $scalar, $each);
         operators!($vector, $each, $ops: BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
 
@@ -103,7 +105,9 @@ macro_rules! ints {
                         return Self(whole!($each, read from));
                     }
                     let flags = spread!($each, on.mask);
-                    Self($each!(|K| memory::$cells::load::<RACY>(from.wrapping_add(K * Self::WIDTH), flags[K])))
+                    Self($each!(|K| {
+                        memory::$cells::load::<RACY>(from.wrapping_add(K * Self::WIDTH), flags[K])
+                    }))
                 }
             }
 

@@ -79,13 +79,17 @@ macro_rules! instruction_set {
                 i32_to_f32(I32) -> F32, u32_to_f32(I32) -> F32, f32_to_i32(F32) -> I32, f32_to_u32(F32) -> I32
             }
             conversions! { wider:
-                f32_to_f64(F32 in f32s) -> F64, i32_to_f64(I32 in i32s) -> F64, u32_to_f64(I32 in i32s) -> F64,
+                f32_to_f64(F32 in f32s) -> F64,
+                i32_to_f64(I32 in i32s) -> F64, u32_to_f64(I32 in i32s) -> F64,
                 i32_to_i64(I32 in i32s) -> I64, u32_to_i64(I32 in i32s) -> I64
             }
             conversions!(narrower: f64_to_f32(F64) -> F32, f64_to_i32(F64) -> I32, i64_to_i32(I64) -> I32);
 
             #[inline(always)]
-            unsafe fn load_narrow<const BYTES: usize, const RACY: bool>(from: *const u8, on: On<Self>) -> I32 {
+            unsafe fn load_narrow<const BYTES: usize, const RACY: bool>(
+                from: *const u8,
+                on: On<Self>,
+            ) -> I32 {
                 const { assert!(BYTES == 1 || BYTES == 2) };
                 // SAFETY: `on` proves the features, and the caller vouches for the lanes that are on.
                 I32(unsafe { memory::load_narrow::<BYTES, RACY>(from, on.bits) })
@@ -109,8 +113,9 @@ macro_rules! instruction_set {
                         two!(|K| memory::add_rows(nodes, doubled.as_ptr().add(K * I32::WIDTH), rows[K]));
                     } else {
                         // A copy, so that the rows need no address on the other path.
-                        let rows = [rows[0], rows[1]];
-                        super::nodes::add_some::<LANES>(nodes, &doubled, (&raw const rows).cast(), bits & ALL);
+                        let copy = [rows[0], rows[1]];
+                        let rows = (&raw const copy).cast();
+                        super::nodes::add_some::<LANES>(nodes, &doubled, rows, bits & ALL);
                     }
                 }
             }

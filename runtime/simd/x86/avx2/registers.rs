@@ -29,11 +29,13 @@ macro_rules! float_ops {
         pub type Flags = __m256i;
 
         register_ops! {
-            fn select(flags: __m256i, on: Register, off: Register) -> Register { blend(off, on, from_bits(flags)) }
+            fn select(flags: __m256i, on: Register, off: Register) -> Register {
+                blend(off, on, from_bits(flags))
+            }
             fn equal(a: Register, b: Register) -> __m256i { to_bits(compare::<_CMP_EQ_OQ>(a, b)) }
             fn less(a: Register, b: Register) -> __m256i { to_bits(compare::<_CMP_LT_OQ>(a, b)) }
             fn less_equal(a: Register, b: Register) -> __m256i { to_bits(compare::<_CMP_LE_OQ>(a, b)) }
-            /// Compares as integers, because LLVM folds that for a constant and a float comparison it does not.
+            /// Compares as integers, which LLVM folds for a constant; the float comparison is opaque.
             fn is_nan(x: Register) -> __m256i {
                 super::$ints::greater(to_bits(and_not(splat(-0.0), x)), to_bits(splat($float::INFINITY)))
             }
@@ -215,7 +217,9 @@ pub mod convert {
             let number = f64s::and(x, f64s::compare::<_CMP_ORD_Q>(x, x));
             _mm256_cvttpd_epi32(f64s::min_or_second(number, f64s::splat(i32::MAX as f64)))
         }
-        fn f64_to_i32(low: __m256d, high: __m256d) -> __m256i { _mm256_set_m128i(saturate(high), saturate(low)) }
+        fn f64_to_i32(low: __m256d, high: __m256d) -> __m256i {
+            _mm256_set_m128i(saturate(high), saturate(low))
+        }
         fn f64_to_f32(low: __m256d, high: __m256d) -> __m256 {
             _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low))
         }
