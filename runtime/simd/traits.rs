@@ -9,11 +9,9 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
-/// The most lanes that any instruction set has.
-pub const MAX_LANES: usize = 32;
-
 /// An instruction set, at two registers for each 32-bit value.
 pub trait Isa: Copy + Send + Sync + 'static {
+    /// At most 32, so that a mask fits a `u32`.
     const LANES: usize;
     type Mask: Mask<Self>;
     type F32: Floats<Self, Scalar = f32, Bits = Self::I32>;

@@ -1,0 +1,204 @@
+//! The items around a body: the function that the host calls, and the generic one that kernels call.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident};
+use syn::spanned::Spanned;
+use syn::{GenericParam, Generics, parse_quote};
+
+use super::value::{associated_name, method_name};
+use super::{Emitter, at};
+use crate::ir::{Function, Stmt, walk};
+use crate::signature::{Kind, Param, Passing, Signature};
+
+fn here() -> Span {
+    Span::call_site()
+}
+
+/// Generated bodies declare everything as mutable, label every block and use what the user wrote.
+fn quiet() -> TokenStream {
+    at!(here()=> #[allow(unused, non_snake_case, unreachable_patterns, clippy::all, clippy::pedantic, clippy::nursery)])
+}
+
+fn imports() -> TokenStream {
+    at!(here()=> use ::fieldloom::__private::{self as __rt, methods::*};)
+}
+
+/// The function's type and const parameters as a turbofish, followed by `extra`.
+fn turbofish(generics: &Generics, extra: TokenStream) -> TokenStream {
+    let names = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) => Some(&param.ident),
+        GenericParam::Const(param) => Some(&param.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    at!(here()=> ::<#(#names,)* #extra>)
+}
+
+fn with_param(generics: &Generics, param: GenericParam) -> Generics {
+    let mut generics = generics.clone();
+    generics.params.push(param);
+    generics
+}
+
+/// The names that generated functions give their parameters.
+fn passed(signature: &Signature) -> Vec<Ident> {
+    let name = |(k, param): (usize, &Param)| {
+        format_ident!("passed{k}", span = Span::mixed_site().located_at(param.ty.span()))
+    };
+    signature.params.iter().enumerate().map(name).collect()
+}
+
+/// Binds each of the host's arguments.
+fn bind(signature: &Signature) -> TokenStream {
+    let binds =
+        signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
+            let bound = match (passing, signature.kind) {
+                (Passing::Value, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(&#name, &mut binder)),
+                (Passing::Shared, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(#name, &mut binder)),
+                (Passing::Mutable, Kind::Kernel) => {
+                    at!(ty.span()=> <#ty as __rt::Fields>::bind_fields(#name, &mut binder))
+                }
+                (Passing::Mutable, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind_mut(#name, &mut binder)),
+            };
+            at!(here()=> let mut #value = #bound;)
+        });
+    // SAFETY, for the block below: the arguments are the host function's own parameters, and it lets no value
+    // but an element out.
+    at!(here()=> let mut binder = unsafe { __rt::Binder::start() }; #(#binds)*)
+}
+
+fn host_function(signature: &Signature, extra: TokenStream, body: TokenStream) -> TokenStream {
+    let Signature { attrs, vis, host, .. } = signature;
+    let (quiet, imports) = (quiet(), imports());
+    at!(here()=>
+        #(#attrs)* #extra
+        #[allow(clippy::too_many_arguments)]
+        #vis #host { #quiet { #imports #body } }
+    )
+}
+
+pub fn function(signature: &Signature, function: &Function) -> TokenStream {
+    let mut emitter = Emitter::new(function, signature.kind == Kind::Kernel);
+    let (params, passed) =
+        (function.params.iter().map(|&var| emitter.var(var)).collect::<Vec<_>>(), passed(signature));
+    let (body, result) = (emitter.block(&function.body), emitter.var(function.result));
+    let copy_in = at!(here()=> let mut cx = *cx; #(let mut #params = *#passed;)*);
+    if signature.kind == Kind::Kernel {
+        let mut has_parallel = false;
+        walk(&function.body, &mut |stmt| has_parallel |= matches!(stmt, Stmt::Parallel(_)));
+        return kernel(signature, has_parallel, at!(here()=> #copy_in #body #result));
+    }
+    let lent = (0..params.len()).filter(|&k| signature.params[k].passing == Passing::Mutable);
+    let copy_out =
+        lent.map(|k| (&passed[k], &params[k])).map(|(passed, param)| at!(here()=> *#passed = #param;));
+    let body = at!(here()=> #body #(#copy_out)* #result);
+    // A function that can reach a field is always inlined, so that the shapes of its indices fold.
+    let forced =
+        |attr: &syn::Attribute| attr.meta.to_token_stream().to_string().replace(' ', "") == "inline(always)";
+    if signature.attrs.iter().any(forced)
+        || signature.params.iter().any(|param| param.passing != Passing::Value)
+    {
+        return func(signature, at!(here()=> #copy_in #body));
+    }
+    let scoped = at!(here()=> let outer = cx; #copy_in __rt::Mode::body_scope(outer, #[inline(always)] move || { #body }));
+    func(signature, scoped)
+}
+
+/// The items without a body, for when there was an error.
+pub fn stub(signature: &Signature) -> TokenStream {
+    let never = at!(here()=> ::core::unreachable!());
+    if signature.kind == Kind::Kernel || signature.check().is_err() {
+        let Signature { attrs, vis, host, .. } = signature;
+        return at!(here()=> #(#attrs)* #[allow(unused)] #vis #host { #never });
+    }
+    func(signature, never)
+}
+
+fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> TokenStream {
+    let (host, output, passed) = (&signature.host, signature.output(), passed(signature));
+    let generics = with_param(&host.generics, parse_quote!(__X: __rt::Executor));
+    let (clause, types) = (&host.generics.where_clause, signature.params.iter().map(|param| &param.ty));
+    let (name, bind, hole) = (host.ident.to_string(), bind(signature), at!(here()=> _));
+    let stages = turbofish(&host.generics, hole);
+    let run = match has_parallel {
+        true => at!(here()=> __rt::dispatch!(backend, __stages #stages, cx #(, &#passed)*)),
+        false => at!(here()=> __stages #stages(__rt::Portable, cx #(, &#passed)*)),
+    };
+    let body = at!(here()=>
+        fn __stages #generics(
+            executor: __X,
+            cx: &__X::Serial,
+            #(#passed: &__rt::V<#types, __X::Serial>,)*
+        ) -> __rt::V<#output, __X::Serial> #clause {
+            #body
+        }
+        #bind
+        binder.launch(#name, |backend, cx| #run)
+    );
+    host_function(signature, at!(here()=> #[track_caller]), body)
+}
+
+fn func(signature: &Signature, body: TokenStream) -> TokenStream {
+    let Signature { vis, host, params, .. } = signature;
+    let (name, output, passed, quiet, imports) =
+        (&host.ident, signature.output(), passed(signature), quiet(), imports());
+    let mutability: Vec<_> =
+        params.iter().map(|p| (p.passing == Passing::Mutable).then(|| at!(here()=> mut))).collect();
+    let types = params.iter().map(|param| &param.ty);
+    let inputs = at!(here()=> #(#passed: &#mutability ::fieldloom::__private::V<#types, __M>,)*);
+    let output = at!(output.span()=> ::fieldloom::__private::V<#output, __M>);
+    let cfgs: Vec<_> = signature.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
+    let prefix =
+        at!(here()=> #(#cfgs)* #[doc(hidden)] #quiet #[cfg_attr(not(debug_assertions), inline(always))] #vis);
+    let (mode, clause): (GenericParam, _) =
+        (parse_quote!(__M: ::fieldloom::__private::Mode), &host.generics.where_clause);
+
+    let (callee, twin) = if signature.kind == Kind::Func {
+        let types = host.generics.type_params().map(|param| &param.ident);
+        let bare_params = host.generics.params.iter().filter_map(|param| match param {
+            GenericParam::Type(param) => Some(param.ident.to_token_stream()),
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => Some(at!(here()=> const #ident: #ty)),
+            GenericParam::Lifetime(_) => None,
+        });
+        let (lifetimes, bounded): (Vec<_>, Vec<_>) =
+            host.generics.params.iter().partition(|param| matches!(param, GenericParam::Lifetime(_)));
+        let arguments = turbofish(&host.generics, TokenStream::new());
+        // A braced struct lives only among types, so it can share the function's name, imports and turbofish.
+        let twin = at!(here()=>
+            #[doc(hidden)] #[allow(non_camel_case_types, dead_code)]
+            #vis struct #name<#(#bare_params),*> { types: ::core::marker::PhantomData<(#(fn(&#types),)*)> }
+            impl<#(#bounded),*> #name #arguments #clause {
+                #prefix fn run<#(#lifetimes,)* #mode>(cx: &__M, #inputs) -> #output { #imports #body }
+            }
+        );
+        (at!(here()=> #name #arguments::run), twin)
+    } else {
+        let (associated, method) = (associated_name(name), method_name(name));
+        let (generics, arguments) =
+            (with_param(&host.generics, mode), turbofish(&host.generics, at!(here()=> _)));
+        let callee = at!(here()=> Self::#associated #arguments);
+        let method = host.receiver().map(|_| {
+            at!(here()=>
+                #prefix fn #method #generics(self, cx: &__M, _: &'static str, #inputs) -> #output #clause {
+                    #callee(cx, #(#passed),*)
+                }
+            )
+        });
+        let items = at!(here()=> #prefix fn #associated #generics(cx: &__M, #inputs) -> #output #clause { #imports #body });
+        (callee, at!(here()=> #items #method))
+    };
+
+    let lent = params.iter().zip(&passed).filter(|(param, _)| param.passing == Passing::Mutable);
+    let unbind = lent.map(|(Param { name, .. }, value)| at!(here()=> __rt::Arg::unbind(#name, #value);));
+    let bind = bind(signature);
+    let call = at!(here()=>
+        #bind
+        let result = binder.call(|cx| #callee(cx, #(&#mutability #passed),*));
+        #(#unbind)*
+        result
+    );
+    let inline =
+        (!signature.attrs.iter().any(|attr| attr.path().is_ident("inline"))).then(|| at!(here()=> #[inline]));
+    // A function that only kernels call is used through its twin.
+    let host = host_function(signature, at!(here()=> #inline #[allow(dead_code)]), call);
+    at!(here()=> #host #twin)
+}

@@ -1,0 +1,74 @@
+//! A parallel loop: its survey, its body, and the locals that cross into and out of it.
+
+use proc_macro2::TokenStream;
+
+use super::place::op_code;
+use super::{Emitter, at, site};
+use crate::ir::{Parallel, Survey};
+use crate::uses::is_small_body;
+
+impl Emitter<'_> {
+    pub(super) fn parallel(&mut self, parallel: &Parallel) -> TokenStream {
+        let (Parallel { domain, item, body, shared, crossing, .. }, span) = (parallel, parallel.span);
+        let (item, domain_name) = (self.var(*item), self.var(*domain));
+        let domain = at!(self.span(*domain)=> &#domain_name);
+        let captures: TokenStream = (crossing.captures.iter())
+            .map(|&(var, writes)| {
+                let name = self.var(var);
+                match writes && shared.contains(&var) {
+                    true => at!(span=> let mut #name = __X::capture_shared(cx, &#name);),
+                    false => at!(span=> let mut #name = __X::capture::<#writes, _, _>(cx, &#name);),
+                }
+            })
+            .collect();
+        // The loop's joins are its own: no exit leaves it.
+        let outer = (std::mem::take(&mut self.joins), std::mem::take(&mut self.loops));
+        let (is_small, body) = (is_small_body(body), self.block(body));
+        (self.joins, self.loops) = outer;
+
+        let locals: Vec<_> = crossing.reductions.iter().map(|reduction| self.var(reduction.local)).collect();
+        let partials: Vec<_> =
+            crossing.reductions.iter().map(|reduction| self.var(reduction.partial)).collect();
+        let (mut start, mut slots, mut finish) = (at!(span=> ()), at!(span=> ()), TokenStream::new());
+        for (reduction, (local, partial)) in
+            crossing.reductions.iter().zip(locals.iter().zip(&partials)).rev()
+        {
+            let (op, site) = (op_code(reduction.op), site(partial.span()));
+            start = at!(span=> (__rt::Partial::<#op, _, _>::start(cx, &#local), #start));
+            slots = at!(span=> (__rt::Partial(mut #partial), #slots));
+            finish = at!(span=> __X::reduce::<#op, _>(&cx, &mut totals, &mut #local, #site); #finish);
+        }
+        let gathered = partials
+            .iter()
+            .rev()
+            .fold(at!(span=> ()), |rest, partial| at!(span=> (__rt::Partial(#partial), #rest)));
+
+        let plan = match crossing.survey {
+            Survey::Never => at!(span=> ::core::option::Option::None),
+            when => {
+                let always = when == Survey::Always;
+                at!(span=> __X::survey::<#always, _>(&cx, #domain, &|cx, &#item| {
+                    #captures
+                    let mut cx = *cx;
+                    #(let mut #partials = #locals;)*
+                    #body
+                }))
+            }
+        };
+        let site = site(span);
+        at!(span=> {
+            static COST: __rt::Cost = __rt::Cost::new();
+            let plan = #plan;
+            let leaves = 0 #(+ __rt::count_leaves(&#locals))*;
+            let mut totals = executor.parallel(&cx, (&COST, #site), #domain, plan, leaves, #[inline(always)] |cx, part| {
+                #captures
+                __X::sweep::<#is_small, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials| {
+                    let (mut cx, #slots) = (*cx, *partials);
+                    #body
+                    *partials = #gathered;
+                });
+            });
+            #finish
+        })
+    }
+}

@@ -1,0 +1,314 @@
+//! Loops: parallel, sequential and unrolled.
+
+use proc_macro2::{Literal, Span};
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Attribute, BinOp, Expr as Syntax, Ident, Result, Token};
+
+use super::control::{End, TargetKind};
+use super::literal::{Hint, Number, number};
+use super::{Destination, Flow, Lower, bare, only_inert, refuse};
+use crate::ir::{Expr, Label, Parallel, Place, Stmt, Var};
+
+/// `#[unroll]` writes a body out at most this many times; a longer loop stays a loop.
+const MOST_COPIES: i128 = 256;
+
+#[derive(Default)]
+struct Marks<'a> {
+    serial: Option<&'a Attribute>,
+    unroll: Option<&'a Attribute>,
+    repeat: Option<&'a Attribute>,
+    shared: Vec<&'a Attribute>,
+}
+
+fn marks(attrs: &[Attribute]) -> Result<Marks<'_>> {
+    let mut marks = Marks::default();
+    for attr in attrs {
+        let slot = match attr.path().get_ident().map(Ident::to_string).as_deref() {
+            Some("serial") => &mut marks.serial,
+            Some("unroll") => &mut marks.unroll,
+            Some("repeat") => &mut marks.repeat,
+            Some("shared") => {
+                marks.shared.push(attr);
+                continue;
+            }
+            _ => {
+                only_inert(std::slice::from_ref(attr))?;
+                continue;
+            }
+        };
+        attr.meta.require_path_only()?;
+        *slot = Some(attr);
+    }
+    Ok(marks)
+}
+
+/// One axis of a sequential loop.
+enum Axis {
+    Range(Var),
+    Unrolled(std::ops::Range<i128>),
+}
+
+/// The ranges of `ndrange([..])`, and the path that names it.
+fn ndrange(expr: &Syntax) -> Result<Option<(&syn::Path, Vec<&Syntax>)>> {
+    if let Syntax::Call(call) = bare(expr) { ndrange_call(call) } else { Ok(None) }
+}
+
+pub fn ndrange_call(call: &syn::ExprCall) -> Result<Option<(&syn::Path, Vec<&Syntax>)>> {
+    let Syntax::Path(syn::ExprPath { path, .. }) = bare(&call.func) else { return Ok(None) };
+    if path.segments.last().is_none_or(|segment| segment.ident != "ndrange") {
+        return Ok(None);
+    }
+    match call.args.iter().map(bare).collect::<Vec<_>>()[..] {
+        [Syntax::Array(array)] if !array.elems.is_empty() => Ok(Some((path, array.elems.iter().collect()))),
+        _ => refuse(call, "`ndrange` takes its ranges written out, as in `ndrange([a..b, c..d])`"),
+    }
+}
+
+fn literal_range(expr: &Syntax) -> Option<std::ops::Range<i128>> {
+    let Syntax::Range(range) = bare(expr) else { return None };
+    let (Number::Int(start), Number::Int(end)) =
+        (number(range.start.as_ref()?)?, number(range.end.as_ref()?)?)
+    else {
+        return None;
+    };
+    Some(start..end.checked_add(matches!(range.limits, syn::RangeLimits::Closed(_)).into())?)
+}
+
+/// The `.rev()` in a chain of range methods.
+fn reversal(expr: &Syntax) -> Option<&Ident> {
+    let Syntax::MethodCall(call) = bare(expr) else { return None };
+    if call.method == "rev" { Some(&call.method) } else { reversal(&call.receiver) }
+}
+
+impl Lower<'_> {
+    /// Counts the user's import of `ndrange` as used, although no call of it is left.
+    fn mention(&mut self, path: &syn::Path) {
+        self.out.push(Stmt::Scope(quote!(use #path as _;), Vec::new()));
+    }
+
+    pub(super) fn grid(&mut self, span: Span, path: &syn::Path, ranges: &[&Syntax]) -> Result<Var> {
+        self.mention(path);
+        let ranges = ranges.iter().map(|range| self.value(range, Hint::Plain)).collect::<Result<Vec<_>>>()?;
+        if let [only] = ranges[..] {
+            return Ok(only);
+        }
+        let axes = ranges.iter().map(|&range| self.op(self.vars[range].span, "axis", [range])).collect();
+        let axes = self.define(span, Expr::Array(axes));
+        Ok(self.op(span, "grid", [axes, ranges[ranges.len() - 1]]))
+    }
+
+    /// Refuses the attributes that a sequential loop cannot have, and says whether `for`s directly inside it
+    /// are parallel.
+    fn keeps_outermost(&self, marks: &Marks) -> Result<bool> {
+        if let Some(shared) = marks.shared.first() {
+            return refuse(
+                shared,
+                "`#[shared]` goes on a parallel loop, and this one is sequential; remove it",
+            );
+        }
+        if let Some(repeat) = marks.repeat.filter(|_| !self.outermost || marks.serial.is_some()) {
+            return refuse(
+                repeat,
+                "`#[repeat]` goes on an outermost loop of a kernel that is not `#[serial]`",
+            );
+        }
+        Ok(self.outermost && marks.serial.is_none() && (marks.repeat.is_some() || marks.unroll.is_some()))
+    }
+
+    /// One pass through the body of the innermost target, which `continue` ends.
+    fn iteration(&mut self, body: &syn::Block) -> Result<()> {
+        let fresh = End { label: self.label(), flow: Flow::NEVER };
+        let target = self.targets.len() - 1;
+        self.targets[target].next = fresh;
+        let (block, ()) = self.nested(|this| this.block(body, None))?;
+        let next = &mut self.targets[target].next;
+        let end = End { label: next.label, flow: std::mem::replace(&mut next.flow, Flow::NEVER) };
+        self.close_block(block, end);
+        Ok(())
+    }
+
+    fn plain_loop(
+        &mut self,
+        attrs: &[Attribute],
+        name: Option<&syn::Label>,
+        destination: Option<Destination>,
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let marks = marks(attrs)?;
+        if let Some(unroll) = marks.unroll {
+            return refuse(unroll, "`#[unroll]` goes on a `for` over a constant range");
+        }
+        let outermost = self.keeps_outermost(&marks)?;
+        let (block, end) = self.leavable(TargetKind::Loop, name, destination, |this| {
+            this.outermost = outermost;
+            body(this)
+        })?;
+        self.out.push(Stmt::Loop(end.label, None, block));
+        self.flow = end.flow;
+        Ok(())
+    }
+
+    pub(super) fn endless_loop(
+        &mut self,
+        syntax: &syn::ExprLoop,
+        destination: Option<Destination>,
+    ) -> Result<()> {
+        self.plain_loop(&syntax.attrs, syntax.label.as_ref(), destination, |this| {
+            this.iteration(&syntax.body)
+        })
+    }
+
+    pub(super) fn while_loop(&mut self, syntax: &syn::ExprWhile) -> Result<()> {
+        self.plain_loop(&syntax.attrs, syntax.label.as_ref(), None, |this| {
+            this.go_on_while(&syntax.cond)?;
+            this.iteration(&syntax.body)
+        })
+    }
+
+    /// Each side of an `&&` gets its own exit, so that a side that all lanes agree on is a plain branch.
+    fn go_on_while(&mut self, condition: &Syntax) -> Result<()> {
+        if let Syntax::Binary(syn::ExprBinary { left, op: BinOp::And(_), right, .. }) = bare(condition) {
+            self.go_on_while(left)?;
+            return self.go_on_while(right);
+        }
+        let condition = self.value(condition, Hint::Plain)?;
+        self.branch(
+            condition,
+            |_| Ok(()),
+            |this| {
+                this.exit(this.targets.len() - 1, false);
+                Ok(())
+            },
+        )
+    }
+
+    pub(super) fn for_loop(&mut self, syntax: &syn::ExprForLoop) -> Result<()> {
+        let marks = marks(&syntax.attrs)?;
+        if self.outermost && marks.serial.or(marks.unroll).or(marks.repeat).is_none() {
+            return self.parallel_loop(syntax, &marks);
+        }
+        let outermost = self.keeps_outermost(&marks)?;
+        // Nested loops give LLVM plain counters, which it can unroll.
+        let ranges = match ndrange(&syntax.expr)? {
+            Some((path, ranges)) => {
+                self.mention(path);
+                ranges
+            }
+            None => vec![&*syntax.expr],
+        };
+        let (mut axes, mut copies) = (Vec::new(), 1);
+        for range in ranges {
+            let len = |range: &std::ops::Range<i128>| range.end.saturating_sub(range.start);
+            let fits = |range: &_| marks.unroll.is_some() && (1..=MOST_COPIES / copies).contains(&len(range));
+            axes.push(match literal_range(range).filter(fits) {
+                Some(range) => {
+                    copies *= len(&range);
+                    Axis::Unrolled(range)
+                }
+                None => Axis::Range(self.value(range, Hint::Plain)?),
+            });
+        }
+        self.exit_block(TargetKind::Loop, syntax.label.as_ref(), None, |this| {
+            this.outermost = outermost;
+            this.nest(syntax, &axes, &mut Vec::new())
+        })
+    }
+
+    /// The loops over `axes`, inside those that have already given `items`.
+    fn nest(&mut self, syntax: &syn::ExprForLoop, axes: &[Axis], items: &mut Vec<Var>) -> Result<()> {
+        let span = syntax.expr.span();
+        let mut inner = |this: &mut Self, item| {
+            items.push(item);
+            let result = this.nest(syntax, &axes[1..], items);
+            items.pop();
+            result
+        };
+        match axes.first() {
+            Some(Axis::Unrolled(range)) => {
+                for value in range.clone() {
+                    if self.flow.reachable {
+                        let mut literal = Literal::i128_unsuffixed(value);
+                        literal.set_span(span);
+                        let item = self.define(span, Expr::Constant(literal.into_token_stream()));
+                        inner(self, item)?;
+                    }
+                }
+                Ok(())
+            }
+            Some(&Axis::Range(range)) => {
+                let (label, before) = (self.label(), self.flow.clone());
+                let state = self.temporary(span);
+                self.out.push(Stmt::Let(state, None, Expr::Op("begin", quote!(), vec![range])));
+                let (body, ()) = self.nested(|this| {
+                    let item = this.next_item(span, label, range, state);
+                    inner(this, item)
+                })?;
+                self.out.push(Stmt::Loop(label, Some(range), body));
+                self.flow = before;
+                Ok(())
+            }
+            None => self.scoped(|this| {
+                let mut item = items[0];
+                if items.len() > 1 {
+                    let parts = this.define(span, Expr::Array(items.clone()));
+                    item = this.op(span, "coord", [parts]);
+                }
+                this.bind(&syntax.pat, item)?;
+                this.iteration(&syntax.body)
+            }),
+        }
+    }
+
+    /// Leaves the loop if the range is used up, and otherwise moves on. Moving on before the body runs keeps
+    /// the counter out of the joins inside it, so it stays the same in all lanes.
+    fn next_item(&mut self, span: Span, label: Label, range: Var, state: Var) -> Var {
+        let now = self.define(span, Expr::Read(Place::whole(state, span)));
+        let more = self.op(span, "more", [range, now]);
+        self.out.push(Stmt::If(more, Vec::new(), vec![Stmt::Exit(label)]));
+        let next = self.op(span, "advance", [range, now]);
+        self.out.push(Stmt::Assign(Place::whole(state, span), next));
+        self.op(span, "item", [range, now])
+    }
+
+    fn parallel_loop(&mut self, syntax: &syn::ExprForLoop, marks: &Marks) -> Result<()> {
+        let ranges = ndrange(&syntax.expr)?.map_or(vec![&*syntax.expr], |(_, ranges)| ranges);
+        if let Some(rev) = ranges.into_iter().find_map(reversal) {
+            let message = "a parallel loop has no order to reverse; mark it `#[serial]`, or remove `.rev()`";
+            return refuse(rev, message);
+        }
+        let mut shared = Vec::new();
+        for attr in &marks.shared {
+            for name in attr.parse_args_with(Punctuated::<Ident, Token![,]>::parse_separated_nonempty)? {
+                match self.lookup(&name).map(|binding| (binding.place.root, binding.writable)) {
+                    Some((root, true)) if self.vars[root].borrowed => shared.push(root),
+                    _ => {
+                        return refuse(
+                            &name,
+                            format!("`#[shared]` takes `&mut` fields, and `{name}` is not one"),
+                        );
+                    }
+                }
+            }
+        }
+        let domain = self.value(&syntax.expr, Hint::Plain)?;
+        let (item, before) = (self.temporary(syntax.pat.span()), self.flow.clone());
+        let (body, _) = self.leavable(TargetKind::Parallel, syntax.label.as_ref(), None, |this| {
+            this.outermost = false;
+            this.bind(&syntax.pat, item)?;
+            this.iteration(&syntax.body)
+        })?;
+        let span = syntax.for_token.span;
+        self.out.push(Stmt::Parallel(Parallel {
+            span,
+            domain,
+            item,
+            body,
+            shared,
+            crossing: Default::default(),
+        }));
+        self.flow = before;
+        Ok(())
+    }
+}

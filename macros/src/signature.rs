@@ -1,0 +1,153 @@
+//! A function's signature, with the outer `&` or `&mut` of each parameter taken off its type.
+
+use proc_macro2::{Ident, Span};
+use quote::format_ident;
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, FnArg, Generics, Pat, Result, ReturnType, Type, Visibility, parse_quote};
+
+use crate::Errors;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Kernel,
+    Func,
+    /// A `#[func]` in an `impl`, with or without `self`.
+    Method,
+}
+
+impl Kind {
+    pub fn attribute(self) -> &'static str {
+        if self == Kind::Kernel { "#[kernel]" } else { "#[func]" }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    Shared,
+    Mutable,
+}
+
+pub struct Param {
+    pub pattern: Pat,
+    /// What the host's function calls it.
+    pub name: Ident,
+    pub ty: Type,
+    pub passing: Passing,
+}
+
+pub struct Signature {
+    pub attrs: Vec<Attribute>,
+    pub vis: Visibility,
+    /// As the host sees it: each parameter is a plain name.
+    pub host: syn::Signature,
+    pub kind: Kind,
+    pub params: Vec<Param>,
+    /// Whether any type parameter is in scope, so that a literal may need a type that Rust's cannot have.
+    pub generic: bool,
+    /// The first type parameter that is bounded by `Real`.
+    pub real: Option<Ident>,
+}
+
+/// Looks through the brackets that `macro_rules!` and users put around a type.
+fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => bare(elem),
+        _ => ty,
+    }
+}
+
+fn param(position: usize, arg: &mut FnArg) -> Param {
+    let (pattern, name, ty) = match arg {
+        FnArg::Receiver(receiver) => {
+            let name = Ident::from(receiver.self_token);
+            let mutability = if receiver.reference.is_none() { receiver.mutability.take() } else { None };
+            let ident = name.clone();
+            let pattern = syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None };
+            (Pat::Ident(pattern), name, &receiver.ty)
+        }
+        FnArg::Typed(typed) => {
+            let name = match &*typed.pat {
+                Pat::Ident(pattern) => pattern.ident.clone(),
+                _ => format_ident!("argument_{position}", span = Span::mixed_site()),
+            };
+            (std::mem::replace(&mut *typed.pat, parse_quote!(#name)), name, &typed.ty)
+        }
+    };
+    let (ty, passing) = match bare(ty) {
+        Type::Reference(reference) if reference.mutability.is_some() => (&*reference.elem, Passing::Mutable),
+        Type::Reference(reference) => (&*reference.elem, Passing::Shared),
+        ty => (ty, Passing::Value),
+    };
+    Param { pattern, name, ty: ty.clone(), passing }
+}
+
+fn first_real(generics: &Generics) -> Option<Ident> {
+    let is_real = |bound: &syn::TypeParamBound| matches!(bound, syn::TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|s| s.ident == "Real"));
+    let in_clause = |name: &Ident| {
+        generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(|predicate| {
+            matches!(predicate, syn::WherePredicate::Type(p)
+                if matches!(bare(&p.bounded_ty), Type::Path(ty) if ty.path.is_ident(name)) && p.bounds.iter().any(is_real))
+        })
+    };
+    let real =
+        generics.type_params().find(|param| param.bounds.iter().any(is_real) || in_clause(&param.ident));
+    real.map(|param| param.ident.clone())
+}
+
+impl Signature {
+    pub fn new(
+        attrs: Vec<Attribute>,
+        vis: Visibility,
+        mut host: syn::Signature,
+        kind: Kind,
+        outer: Option<&Generics>,
+    ) -> Self {
+        let params = host.inputs.iter_mut().enumerate().map(|(position, arg)| param(position, arg)).collect();
+        let scopes = || outer.into_iter().chain([&host.generics]);
+        let generic = scopes().any(|generics| generics.type_params().next().is_some());
+        let real = scopes().find_map(first_real);
+        Signature { attrs, vis, host, kind, params, generic, real }
+    }
+
+    pub fn output(&self) -> Type {
+        match &self.host.output {
+            ReturnType::Default => parse_quote!(()),
+            ReturnType::Type(_, ty) => (**ty).clone(),
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let (mut errors, attribute, host) = (Errors::default(), self.kind.attribute(), &self.host);
+        let qualifiers = [
+            ("const", host.constness.map(|token| token.span)),
+            ("async", host.asyncness.map(|token| token.span)),
+            ("unsafe", host.unsafety.map(|token| token.span)),
+            ("extern", host.abi.as_ref().map(Spanned::span)),
+        ];
+        for (word, span) in qualifiers {
+            if let Some(span) = span {
+                errors.push(Error::new(span, format!("a `{attribute}` cannot be `{word}`")));
+            }
+        }
+        if let (Kind::Kernel, Some(receiver)) = (self.kind, host.receiver()) {
+            let message = "a kernel cannot take `self`; make it a free function and pass it the fields";
+            errors.push(Error::new_spanned(receiver, message));
+        }
+        for ty in self.params.iter().map(|param| &param.ty).chain([&self.output()]) {
+            if let Type::ImplTrait(_) = bare(ty) {
+                errors.push(Error::new_spanned(
+                    ty,
+                    "kernels have no `impl Trait`; name a type parameter instead",
+                ));
+            }
+        }
+        if let Type::Reference(reference) = bare(&self.output()) {
+            errors.push(Error::new_spanned(
+                reference,
+                format!("a `{attribute}` returns a value, not a reference"),
+            ));
+        }
+        errors.finish()
+    }
+}

@@ -1,0 +1,183 @@
+//! What some statements do to the world outside them, and roughly what they cost.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::Span;
+
+use crate::ir::{Argument, Callee, Expr, Label, LiteralType, Operand, Place, Stmt, Vars, walk};
+use crate::ir::{Parallel, Var};
+
+/// Each variable is listed with its first use of that kind.
+#[derive(Default)]
+pub struct Uses {
+    pub read: BTreeMap<Var, Span>,
+    /// Changed in any way.
+    pub written: BTreeSet<Var>,
+    /// Changed other than by an update.
+    pub assigned: BTreeMap<Var, Span>,
+    /// Used for their type alone.
+    pub sampled: BTreeSet<Var>,
+    /// The outer labels that are left.
+    pub exits: BTreeSet<Label>,
+}
+
+impl Uses {
+    pub fn of(block: &[Stmt], vars: &Vars) -> Uses {
+        let mut finder =
+            Finder { uses: Uses::default(), vars, declared: BTreeSet::new(), labels: BTreeSet::new() };
+        walk(block, &mut |stmt| finder.stmt(stmt));
+        let Finder { mut uses, declared, labels, .. } = finder;
+        uses.read.retain(|var, _| !declared.contains(var));
+        uses.assigned.retain(|var, _| !declared.contains(var));
+        uses.written = &uses.written - &declared;
+        uses.sampled = &uses.sampled - &declared;
+        uses.exits = &uses.exits - &labels;
+        uses
+    }
+}
+
+struct Finder<'a> {
+    uses: Uses,
+    vars: &'a Vars,
+    declared: BTreeSet<Var>,
+    labels: BTreeSet<Label>,
+}
+
+impl Finder<'_> {
+    fn read(&mut self, operands: impl IntoIterator<Item = Var>) {
+        for var in operands {
+            self.uses.read.entry(var).or_insert(self.vars[var].span);
+        }
+    }
+
+    fn read_place(&mut self, place: &Place) {
+        self.uses.read.entry(place.root).or_insert(place.span);
+        self.read(place.indices());
+    }
+
+    fn update(&mut self, place: &Place) {
+        self.uses.written.insert(place.root);
+        self.read(place.indices());
+    }
+
+    fn assign(&mut self, place: &Place) {
+        self.uses.assigned.entry(place.root).or_insert(place.span);
+        self.update(place);
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        match stmt {
+            Stmt::Let(var, _, expr) => {
+                self.declared.insert(*var);
+                self.expr(expr);
+            }
+            Stmt::Assign(place, value) => {
+                self.assign(place);
+                self.read([*value]);
+            }
+            Stmt::Update(place, _, operand) => {
+                self.update(place);
+                match *operand {
+                    Operand::Value(value) => self.read([value]),
+                    Operand::Product(a, b) => self.read([a, b]),
+                }
+            }
+            Stmt::If(var, ..) | Stmt::Report(_, var, ..) | Stmt::Check(var, ..) => self.read([*var]),
+            Stmt::Block(label, _) | Stmt::Loop(label, ..) => _ = self.labels.insert(*label),
+            Stmt::Exit(label) => _ = self.uses.exits.insert(*label),
+            Stmt::Parallel(Parallel { domain, item, crossing, .. }) => {
+                self.read([*domain]);
+                self.declared.insert(*item);
+                for reduction in &crossing.reductions {
+                    self.declared.insert(reduction.partial);
+                    self.uses.written.insert(reduction.local);
+                }
+            }
+            Stmt::Scope(..) => {}
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Int(_, LiteralType::Like(var)) | Expr::Float(_, LiteralType::Like(var)) => {
+                self.uses.sampled.insert(*var);
+            }
+            Expr::Constant(_) | Expr::Int(..) | Expr::Float(..) | Expr::Unset => {}
+            Expr::Read(place) => self.read_place(place),
+            Expr::Sample(place) => {
+                self.uses.sampled.insert(place.root);
+                self.read(place.indices());
+            }
+            Expr::Tuple(items) | Expr::Array(items) | Expr::Op(_, _, items) => {
+                self.read(items.iter().copied())
+            }
+            Expr::Repeat(var, _) | Expr::Parts(var, _) => self.read([*var]),
+            Expr::Call(_, arguments) => {
+                for argument in arguments {
+                    match argument {
+                        Argument::Value(var) => self.read([*var]),
+                        Argument::Shared(place) => self.read_place(place),
+                        Argument::Mutable(place) => self.assign(place),
+                    }
+                }
+            }
+            Expr::FetchAdd(place, value) => {
+                self.assign(place);
+                self.read([*value]);
+            }
+            Expr::ShortCircuit { left, right, .. } => self.read([*left, *right]),
+        }
+    }
+}
+
+/// Methods of the runtime that take an instruction or two.
+const CHEAP_METHODS: &[&str] =
+    &["abs", "min", "max", "floor", "ceil", "copysign", "wrapping_add", "wrapping_mul"];
+/// What any other call is taken to cost.
+const CALL_COST: usize = 12;
+
+/// A rough count of instructions, or `None` for a loop.
+fn cost(block: &[Stmt]) -> Option<usize> {
+    let mut total = Some(0);
+    walk(block, &mut |stmt| {
+        let own = match stmt {
+            Stmt::Loop(..) | Stmt::Parallel(_) => None,
+            Stmt::Let(_, _, Expr::Op("div" | "rem", ..)) => Some(4),
+            Stmt::Let(_, _, Expr::Call(callee, _)) => Some(if is_cheap(callee) { 1 } else { CALL_COST }),
+            Stmt::Let(_, _, Expr::Read(place)) | Stmt::Assign(place, _) => Some(place.indices().count()),
+            Stmt::Let(_, _, Expr::Op(..)) | Stmt::Update(..) | Stmt::If(..) => Some(1),
+            _ => Some(0),
+        };
+        total = total.zip(own).map(|(total, own)| total + own);
+    });
+    total
+}
+
+fn is_cheap(callee: &Callee) -> bool {
+    matches!(callee, Callee::Method(name, _) if CHEAP_METHODS.iter().any(|cheap| name == cheap))
+}
+
+/// Whether a block is harmless with no lane on, and cheaper to run that way than to test for.
+pub fn is_short(block: &[Stmt], vars: &Vars) -> bool {
+    let mut harmless = true;
+    walk(block, &mut |stmt| {
+        harmless &= match stmt {
+            Stmt::Let(_, _, Expr::Read(place) | Expr::Sample(place))
+            | Stmt::Assign(place, _)
+            | Stmt::Update(place, ..) => !place.reaches_field(vars),
+            Stmt::Let(_, _, Expr::Call(callee, arguments)) => {
+                is_cheap(callee) && arguments.iter().all(|argument| matches!(argument, Argument::Value(_)))
+            }
+            Stmt::Let(_, _, Expr::FetchAdd(..)) => false,
+            Stmt::Let(..) | Stmt::Exit(_) | Stmt::Check(..) => true,
+            _ => false,
+        };
+    });
+    harmless && cost(block).is_some_and(|cost| cost <= 6)
+}
+
+/// Whether the body of a parallel loop is small enough that masks are much of its time, and a second copy
+/// of it is little to compile.
+pub fn is_small_body(block: &[Stmt]) -> bool {
+    cost(block).is_some_and(|cost| cost <= 48)
+}

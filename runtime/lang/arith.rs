@@ -1,0 +1,239 @@
+//! Operators and `as`.
+
+use super::num::{Meet, Num, Times, componentwise, part};
+use crate::mode::{Mode, Site, scoped};
+use crate::value::{Bits, Element, Integer, Prim, Real, Scalar, V, Zip, op, unrolled};
+
+/// Applies `OP` to each component.
+#[inline(always)]
+pub(crate) fn unary<const OP: u8, T: Num, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
+    componentwise!(cx, T, |k| cx.op::<OP, _>(part(a, k), part(a, k), site))
+}
+
+/// Applies `OP` to each pair of components.
+#[inline(always)]
+pub(crate) fn binary<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
+    cx: &M,
+    site: Site,
+    a: &V<A, M>,
+    b: &V<B, M>,
+) -> V<A::Out, M> {
+    componentwise!(cx, A::Out, |k| cx.op::<OP, _>(A::left(a, k), A::right(b, k), site))
+}
+
+/// `/` or `%`. An integer divisor of zero is a fault on every device.
+#[inline(always)]
+fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
+    cx: &M,
+    site: Site,
+    a: &V<A, M>,
+    b: &V<B, M>,
+) -> V<A::Out, M> {
+    const { assert!(!A::MATRICES, "a matrix cannot be divided by a matrix; multiply by its `inverse()`") };
+    componentwise!(cx, A::Out, |k| {
+        let divisor = A::right(b, k);
+        if const { !<A::Out as Num>::S::IS_FLOAT } {
+            let zero = cx.compare::<{ op::EQ }, _>(divisor, cx.splat(Element::ZERO));
+            cx.fault_if::<()>(zero, &V::new(()), site, |()| match OP {
+                op::DIV => "attempt to divide by zero".into(),
+                _ => "attempt to calculate the remainder with a divisor of zero".into(),
+            });
+        }
+        cx.op::<OP, _>(A::left(a, k), divisor, site)
+    })
+}
+
+macro_rules! operators {
+    ($($name:ident: $bound:ident => $how:ident $op:ident;)*) => { $(
+        #[inline(always)]
+        pub fn $name<A: Meet<B, Out = R>, B: Element, R: Num<S: $bound>, M: Mode>(
+            cx: &M,
+            site: Site,
+            a: &V<A, M>,
+            b: &V<B, M>,
+        ) -> V<R, M> {
+            $how::<{ op::$op }, A, B, M>(cx, site, a, b)
+        }
+    )* };
+}
+operators! {
+    add: Scalar => binary ADD;
+    sub: Scalar => binary SUB;
+    div: Scalar => divide DIV;
+    rem: Scalar => divide REM;
+    bitand: Bits => binary AND;
+    bitor: Bits => binary OR;
+    bitxor: Bits => binary XOR;
+}
+
+/// `a * b + c`, with the product or `c` negated. Floats may fuse.
+#[inline(always)]
+fn add_term<const PRODUCT: u8, const REST: u8, S: Prim, M: Mode>(
+    cx: &M,
+    site: Site,
+    [a, b]: [V<S, M>; 2],
+    c: V<S, M>,
+) -> V<S, M> {
+    if const { S::IS_FLOAT } {
+        let a = if PRODUCT == op::SUB { cx.op::<{ op::NEG }, S>(a, a, site) } else { a };
+        let c = if REST == op::SUB { cx.op::<{ op::NEG }, S>(c, c, site) } else { c };
+        return cx.fuse::<false, S>(a, b, c);
+    }
+    let product = cx.op::<{ op::MUL }, S>(a, b, site);
+    if REST == op::SUB { cx.op::<REST, S>(product, c, site) } else { cx.op::<PRODUCT, S>(c, product, site) }
+}
+
+#[inline(always)]
+pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
+    cx: &M,
+    site: Site,
+    a: &V<A, M>,
+    b: &V<B, M>,
+) -> V<R, M> {
+    componentwise!(cx, R, |k| {
+        let mut sum = cx.splat(Element::ZERO);
+        unrolled!(A::TERMS, |term| {
+            let [x, y] = A::factors(a, b, k, term);
+            sum = match term {
+                0 => cx.op::<{ op::MUL }, _>(x, y, site),
+                _ => add_term::<{ op::ADD }, { op::ADD }, _, M>(cx, site, [x, y], sum),
+            }
+        });
+        sum
+    })
+}
+
+macro_rules! fused {
+    ($($(#[$doc:meta])* $name:ident: $left:ident: Meet<$right:ident>, $side:ident, $product:ident, $rest:ident;)*) => { $(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name<A, B, C, P, R, M: Mode>(cx: &M, site: Site, a: &V<A, M>, b: &V<B, M>, c: &V<C, M>) -> V<R, M>
+        where
+            A: Times<B, Out = P>,
+            B: Element,
+            C: Element,
+            P: Num,
+            $left: Meet<$right, Out = R>,
+            R: Num<S = P::S>,
+        {
+            componentwise!(cx, R, |k| {
+                let mut sum = $left::$side(c, k);
+                unrolled!(A::TERMS, |term| {
+                    let factors = A::factors(a, b, if P::LEN == 1 { 0 } else { k }, term);
+                    sum = match term {
+                        0 => add_term::<{ op::$product }, { op::$rest }, _, M>(cx, site, factors, sum),
+                        _ => add_term::<{ op::$product }, { op::ADD }, _, M>(cx, site, factors, sum),
+                    }
+                });
+                sum
+            })
+        }
+    )* };
+}
+fused! {
+    /// `a * b + c`
+    product_add: P: Meet<C>, right, ADD, ADD;
+    /// `a * b - c`
+    product_sub: P: Meet<C>, right, ADD, SUB;
+    /// `c + a * b`
+    add_product: C: Meet<P>, left, ADD, ADD;
+    /// `c - a * b`
+    sub_product: C: Meet<P>, left, SUB, ADD;
+}
+
+#[inline(always)]
+pub fn neg<T: Num<S: Scalar>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
+    const { assert!(T::S::IS_FLOAT || T::S::IS_SIGNED, "an unsigned integer cannot be negated") };
+    unary::<{ op::NEG }, T, M>(cx, site, a)
+}
+
+#[inline(always)]
+pub fn not<T: Num<S: Bits>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
+    unary::<{ op::NOT }, T, M>(cx, site, a)
+}
+
+macro_rules! shifts {
+    ($($name:ident $op:ident $message:literal;)*) => { $(
+        /// As in Rust, the amount may have any integer type, and wraps where overflow is not checked.
+        #[inline(always)]
+        pub fn $name<T: Num<S: Integer>, B: Integer, M: Mode>(
+            cx: &M,
+            site: Site,
+            a: &V<T, M>,
+            by: &V<B, M>,
+        ) -> V<T, M> {
+            if cx.checked() {
+                let bits = cx.splat(8 * size_of::<T::S>() as u64);
+                let too_far = cx.compare::<{ op::LE }, u64>(bits, cx.convert::<false, B, u64>(*by));
+                cx.fault_if::<()>(too_far, &V::new(()), site, |()| $message.into());
+            }
+            componentwise!(cx, T, |k| cx.op::<{ op::$op }, _>(part(a, k), cx.convert::<false, _, _>(*by), site))
+        }
+    )* };
+}
+shifts! {
+    shl SHL "attempt to shift left with overflow";
+    shr SHR "attempt to shift right with overflow";
+}
+
+macro_rules! comparisons {
+    ($($name:ident $op:ident $swap:literal;)*) => { $(
+        #[inline(always)]
+        pub fn $name<T: Prim, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+            if $swap { cx.compare::<{ op::$op }, T>(*b, *a) } else { cx.compare::<{ op::$op }, T>(*a, *b) }
+        }
+    )* };
+}
+comparisons! {
+    lt LT false;
+    le LE false;
+    gt LT true;
+    ge LE true;
+}
+
+#[inline(always)]
+pub fn eq<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+    struct Equal<'a, M: Mode>(&'a M, V<bool, M>);
+    impl<M: Mode> Zip<M, M> for Equal<'_, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, M>) {
+            self.1 = self.0.op::<{ op::AND }, bool>(self.1, self.0.compare::<{ op::EQ }, S>(*a, *b), "");
+        }
+    }
+    scoped!(cx, {
+        let mut equal = Equal(cx, cx.splat(true));
+        T::zip(&mut { *a }, b, &mut equal);
+        equal.1
+    })
+}
+
+#[inline(always)]
+pub fn ne<T: Element, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+    not(cx, site, &eq(cx, site, a, b))
+}
+
+/// What `as` can convert.
+#[diagnostic::on_unimplemented(
+    message = "`as` cannot convert `{Self}`",
+    note = "`as` converts numbers and `bool`; for a vector or matrix, write `.cast::<T>()`"
+)]
+pub trait Castable: Prim {}
+impl<T: Prim> Castable for T {}
+
+/// `a as D`
+#[inline(always)]
+pub fn cast<D: Scalar, S: Castable, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
+    cx.convert::<false, S, D>(*a)
+}
+
+/// `D::from(a)`
+#[inline(always)]
+pub fn from<D: Scalar + From<S>, S: Prim, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
+    cx.convert::<false, S, D>(*a)
+}
+
+/// `D::from_bits(a)`
+#[inline(always)]
+pub fn from_bits<D: Real<Raw = S>, S: Prim, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
+    cx.convert::<true, S, D>(*a)
+}

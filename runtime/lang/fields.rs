@@ -1,0 +1,251 @@
+//! What a kernel can ask of a field or a list of fields, besides cells.
+
+use std::ops::Range;
+
+use super::methods::{Borrowed, Receiver};
+use super::num::for_all;
+use super::place::Indexed;
+use super::ranges::{Grid, grid_between, range};
+use super::sequence::{self, checked};
+use crate::field::Field;
+use crate::launch::Entry;
+use crate::mode::{Handle, List, Mention, Mode, Site};
+use crate::value::{Coord, Element, Integer, Prim, V, Value, Zip, op, spread};
+
+/// An index into a field of rank `N`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot index a field of rank {N}",
+    label = "expected {N} `i32` coordinates",
+    note = "write `a[i]` at rank 1, `a[[i, j]]` or `a[p]` above it, and `a[[]]` at rank 0; convert with `as i32`"
+)]
+pub trait Coords<const N: usize>: Value {
+    fn coords<M: Mode>(index: &V<Self, M>) -> [V<i32, M>; N];
+}
+
+impl Coords<1> for i32 {
+    #[inline(always)]
+    fn coords<M: Mode>(index: &V<Self, M>) -> [V<i32, M>; 1] {
+        [*index]
+    }
+}
+
+impl<const N: usize> Coords<N> for [i32; N] {
+    #[inline(always)]
+    fn coords<M: Mode>(index: &V<Self, M>) -> [V<i32, M>; N] {
+        **index
+    }
+}
+
+impl<const N: usize> Coords<N> for Coord<N> {
+    #[inline(always)]
+    fn coords<M: Mode>(index: &V<Self, M>) -> [V<i32, M>; N] {
+        index.items
+    }
+}
+
+impl<T: Element, const N: usize> Receiver for Field<T, N> {
+    type Probe = Borrowed<Self>;
+    const PROBE: Self::Probe = Borrowed::NEW;
+}
+
+/// The indices along one axis that are at least `width` from both ends.
+#[inline(always)]
+fn inside<T: Element, const N: usize, M: Mode>(
+    cx: &M,
+    field: &V<Field<T, N>, M>,
+    axis: usize,
+    width: Option<&V<i32, M>>,
+) -> V<Range<i32>, M> {
+    let (start, end) = (cx.splat(field.origin[axis]), cx.splat(field.origin[axis] + field.extents[axis]));
+    let Some(&width) = width else { return range(cx, "", &start, &end) };
+    let start = cx.op::<{ op::SATURATING_ADD }, i32>(start, width, "");
+    range(cx, "", &start, &cx.op::<{ op::SATURATING_SUB }, i32>(end, width, ""))
+}
+
+#[inline(always)]
+fn along<K: Integer, const N: usize, M: Mode>(
+    cx: &M,
+    site: Site,
+    values: [i32; N],
+    axis: &V<K, M>,
+) -> V<i32, M> {
+    let values = spread(cx, &Element::lift(values), false);
+    sequence::get::<[i32; N], M>(cx, &values, checked(cx, axis, N, Mention(site, "the field's axes")))
+}
+
+impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
+    #[inline(always)]
+    pub fn extent_in_kernel<K: Integer, M: Mode>(
+        self,
+        cx: &M,
+        site: Site,
+        field: &V<Field<T, N>, M>,
+        axis: &V<K, M>,
+    ) -> V<i32, M> {
+        along(cx, site, field.extents, axis)
+    }
+
+    #[inline(always)]
+    pub fn range_in_kernel<K: Integer, M: Mode>(
+        self,
+        cx: &M,
+        site: Site,
+        field: &V<Field<T, N>, M>,
+        axis: &V<K, M>,
+    ) -> V<Range<i32>, M> {
+        let start = along(cx, site, field.origin, axis);
+        let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, along(cx, site, field.extents, axis), site);
+        range(cx, site, &start, &end)
+    }
+
+    #[inline(always)]
+    pub fn contains_in_kernel<I: Coords<N>, M: Mode>(
+        self,
+        cx: &M,
+        site: Site,
+        field: &V<Field<T, N>, M>,
+        index: &V<I, M>,
+    ) -> V<bool, M> {
+        let index = I::coords(index);
+        for_all!(cx, N, |k| {
+            let along = cx.op::<{ op::WRAPPING_SUB }, i32>(index[k], cx.splat(field.origin[k]), site);
+            cx.compare::<{ op::LT }, u32>(cx.convert::<false, _, _>(along), cx.splat(field.extents[k] as u32))
+        })
+    }
+
+    #[inline(always)]
+    pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<usize, M> {
+        cx.splat(field.extents.iter().fold(1usize, |len, &extent| len.wrapping_mul(extent as usize)))
+    }
+}
+
+/// At rank 1 an index is an `i32`. These are inherent, so they win over [`FieldLoops`].
+impl<T: Element> Borrowed<Field<T, 1>> {
+    #[inline(always)]
+    pub fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, 1>, M>) -> V<Range<i32>, M> {
+        inside(cx, field, 0, None)
+    }
+
+    #[inline(always)]
+    pub fn interior_in_kernel<M: Mode>(
+        self,
+        cx: &M,
+        _: Site,
+        field: &V<Field<T, 1>, M>,
+        width: &V<i32, M>,
+    ) -> V<Range<i32>, M> {
+        inside(cx, field, 0, Some(width))
+    }
+}
+
+/// At any other rank, or a generic one, an index is a [`Coord`].
+pub trait FieldLoops<T: Element, const N: usize>: Sized {
+    #[inline(always)]
+    fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<Grid<N, true>, M> {
+        grid_between(
+            cx,
+            #[inline(always)]
+            |axis| inside(cx, field, axis, None),
+        )
+    }
+
+    #[inline(always)]
+    fn interior_in_kernel<M: Mode>(
+        self,
+        cx: &M,
+        _: Site,
+        field: &V<Field<T, N>, M>,
+        width: &V<i32, M>,
+    ) -> V<Grid<N, true>, M> {
+        grid_between(
+            cx,
+            #[inline(always)]
+            |axis| inside(cx, field, axis, Some(width)),
+        )
+    }
+}
+
+impl<T: Element, const N: usize> FieldLoops<T, N> for Borrowed<Field<T, N>> {}
+
+/// The entry of a list, with the list's own permissions.
+#[inline(always)]
+fn entry<F: Value, I: Integer, M: Mode>(
+    cx: &M,
+    list: &List<F>,
+    index: &V<I, M>,
+    mention: Mention,
+) -> V<F, M> {
+    struct Enter<'a, F: Value, M>(&'a M, &'a List<F>);
+    impl<F: Value, M: Mode> Zip<M, crate::mode::One> for Enter<'_, F, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, crate::mode::One>) {
+            *a = self.0.splat(S::lower(*b));
+        }
+        #[inline(always)]
+        fn handle<H: Handle>(&mut self, a: &mut H, b: &H) {
+            *a = b.enter(self.0, self.1.writable);
+            if self.1.shared {
+                a.share();
+            }
+        }
+    }
+    let entries = list.entries();
+    let at = cx.list_entry(checked(cx, index, entries.len(), mention), entries.len(), mention);
+    let mut found = F::blank(cx);
+    // A survey does not fault, so it may get here with any index.
+    if let Some(entry) = entries.get(at) {
+        F::zip(&mut found, entry, &mut Enter(cx, list));
+    }
+    found
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $list:ty => $field:ty;)*) => { $(
+        impl<I: Integer, $($generics)*> Indexed<I> for $list {
+            type Out = $field;
+            const LIST: bool = true;
+
+            #[inline(always)]
+            fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<$field, M> {
+                entry(cx, list, index, mention)
+            }
+        }
+
+        impl<$($generics)*> Receiver for $list {
+            type Probe = Borrowed<Self>;
+            const PROBE: Self::Probe = Borrowed::NEW;
+        }
+
+        impl<$($generics)*> Borrowed<$list> {
+            #[inline(always)]
+            pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<usize, M> {
+                cx.splat(list.entries().len())
+            }
+
+            #[inline(always)]
+            pub fn is_empty_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<bool, M> {
+                cx.splat(list.entries().is_empty())
+            }
+        }
+    )* };
+}
+lists! {
+    [E: Entry] [E] => E::Field;
+    [E: Entry] Vec<E> => E::Field;
+}
+
+impl<I: Integer, T: Element, const N: usize, const K: usize> Indexed<I> for [Field<T, N>; K] {
+    type Out = Field<T, N>;
+    const LIST: bool = true;
+
+    #[inline(always)]
+    fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Field<T, N>, M> {
+        let at = cx.list_entry(checked(cx, index, K, mention), K, mention);
+        if at < K { list[at] } else { Value::blank(cx) }
+    }
+}
+
+impl<T: Element, const N: usize, const K: usize> Receiver for [Field<T, N>; K] {
+    type Probe = [(); K];
+    const PROBE: Self::Probe = [(); K];
+}

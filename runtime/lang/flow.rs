@@ -1,0 +1,182 @@
+//! Branches and loops under a mask.
+//!
+//! Assignments are never masked. Each branch works on its own copies of the variables, and paths meet at a
+//! [`Join`]: the end of an `if`, of a loop, of one iteration or of a function. Lanes that arrive there blend
+//! their variables into the join's copies, and leave the context. So a variable in a loop runs on without a
+//! blend in its dependency chain, and only the copy that is read after the loop pays for the mask.
+
+use crate::mode::{Mode, Site, Splits, scoped};
+use crate::value::{Element, Prim, V, Value, Zip, op};
+
+/// A point where lanes that went different ways meet again.
+pub struct Join<M> {
+    before: M,
+    arrived: M,
+    /// This join's bit among the [`Splits`].
+    bit: Splits,
+}
+
+impl<M: Mode> Join<M> {
+    /// Opens a join that lies inside `depth` others of the same function.
+    #[inline(always)]
+    pub fn open(cx: &mut M, depth: u32) -> Self {
+        let before = *cx;
+        // Joins that are too deep share the last bit and never clear it, which only costs blends.
+        let last = Splits::BITS - 1;
+        let bit = 1 << if depth < last { depth } else { last };
+        if depth < last {
+            *cx.splits() &= !bit;
+        }
+        Join { before, arrived: cx.emptied(), bit }
+    }
+
+    /// Records `value` as what a variable holds here, for the lanes of `cx`.
+    #[inline(always)]
+    pub fn merge<T: Value + ?Sized>(&self, cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
+        if *{ *cx }.splits() & self.bit == 0 {
+            *kept = *value;
+        } else {
+            blend(cx, kept, value);
+        }
+    }
+
+    /// Notes that the lanes of `cx` have arrived.
+    #[inline(always)]
+    pub fn arrive(&mut self, cx: &M) {
+        self.arrived.unite(cx);
+        *self.arrived.splits() |= *{ *cx }.splits();
+    }
+
+    /// Goes on after the join. If lanes can have `ESCAPED` to an outer one, only those that arrived go on.
+    #[inline(always)]
+    pub fn close<const ESCAPED: bool>(&mut self, cx: &mut M) {
+        // The last context knows of a split whether or not any lane took it, which keeps the bit a constant.
+        *self.arrived.splits() |= *cx.splits() & if ESCAPED { !0 } else { self.bit };
+        *cx = if ESCAPED { self.arrived } else { self.before };
+        if ESCAPED {
+            let split = *cx.splits() & self.bit != 0;
+            *cx.splits() |= *self.before.splits();
+            if split {
+                cx.recount();
+            }
+        }
+    }
+
+    /// A variable's value after the join. If lanes could have split, it counts as varying whether or not
+    /// they did, so that its shape is known at compile time.
+    #[inline(always)]
+    pub fn settle<T: Value + ?Sized>(&self, kept: &V<T, M>) -> V<T, M> {
+        struct Vary<'a, M>(&'a M);
+        impl<M: Mode> Zip<M, M> for Vary<'_, M> {
+            #[inline(always)]
+            fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, M>) {
+                *a = self.0.vary(*b);
+            }
+        }
+        let mut value = *kept;
+        if const { M::LANES > 1 } && *{ self.arrived }.splits() & self.bit != 0 {
+            T::zip(&mut value, kept, &mut Vary(&self.before));
+        }
+        value
+    }
+}
+
+/// Sets `kept` to `value` in the lanes that are on.
+#[inline(always)]
+pub fn blend<T: Value + ?Sized, M: Mode>(cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
+    struct Blend<'a, M>(&'a M);
+    impl<M: Mode> Zip<M, M> for Blend<'_, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, kept: &mut V<S, M>, value: &V<S, M>) {
+            *kept = self.0.blend(*value, *kept);
+        }
+    }
+    scoped!(cx, T::zip(kept, value, &mut Blend(cx)));
+}
+
+/// `on` where `condition` holds and `off` elsewhere.
+#[inline(always)]
+pub fn select<T: Value + ?Sized, M: Mode>(
+    cx: &M,
+    condition: V<bool, M>,
+    on: &V<T, M>,
+    off: &V<T, M>,
+) -> V<T, M> {
+    struct Select<'a, M: Mode>(&'a M, V<bool, M>);
+    impl<M: Mode> Zip<M, M> for Select<'_, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, off: &mut V<S, M>, on: &V<S, M>) {
+            *off = self.0.select(self.1, *on, *off);
+        }
+    }
+    scoped!(cx, {
+        let mut out = *off;
+        T::zip(&mut out, on, &mut Select(cx, condition));
+        out
+    })
+}
+
+/// Marks a variable that the loop about to start assigns.
+#[inline(always)]
+pub fn carry<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
+    struct Carry<'a, M>(&'a M);
+    impl<M: Mode> Zip<M, M> for Carry<'_, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, M>) {
+            *a = self.0.carry(*b);
+        }
+    }
+    if const { !M::REPEATS } {
+        T::zip(variable, &{ *variable }, &mut Carry(cx));
+    }
+}
+
+/// Whether a loop goes round again.
+#[inline(always)]
+pub fn repeats<M: Mode>(_: &M) -> bool {
+    M::REPEATS
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a condition must be a `bool`, but this is `{Self}`",
+    note = "compare it, as in `x != 0`"
+)]
+pub trait Condition: Value {
+    fn truth<M: Mode>(value: V<Self, M>) -> V<bool, M>;
+}
+
+impl Condition for bool {
+    #[inline(always)]
+    fn truth<M: Mode>(value: V<bool, M>) -> V<bool, M> {
+        value
+    }
+}
+
+/// Whether a condition is `WHEN`.
+#[inline(always)]
+pub fn condition<const WHEN: bool, C: Condition, M: Mode>(cx: &M, condition: &V<C, M>) -> V<bool, M> {
+    let condition = C::truth(*condition);
+    if WHEN { condition } else { cx.op::<{ op::NOT }, bool>(condition, condition, "") }
+}
+
+/// Moves the lanes where `condition` holds out of `cx`: see [`Mode::take`].
+#[inline(always)]
+pub fn take<const TEST_ARM: bool, const TEST_REST: bool, M: Mode>(cx: &mut M, condition: &V<bool, M>) -> M {
+    cx.take::<TEST_ARM, TEST_REST>(*condition)
+}
+
+/// Faults if any lane is on.
+#[inline(always)]
+pub fn fail<T: Element, M: Mode>(cx: &M, site: Site, subject: &V<T, M>, message: impl FnOnce(T) -> String) {
+    cx.fault_if(cx.splat(true), subject, site, message);
+}
+
+/// Calls `print` for each lane that is on.
+#[inline(always)]
+pub fn print<T: Element, M: Mode>(cx: &M, _: Site, subject: &V<T, M>, print: impl FnMut(T)) {
+    cx.for_each_lane(subject, print);
+}
+
+/// Has rustc check the patterns of a `match` against the type of `subject`. Nothing runs.
+#[inline(always)]
+pub fn check_patterns<T: Element, M: Mode>(_subject: &V<T, M>, _patterns: fn(T)) {}

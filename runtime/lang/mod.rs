@@ -1,0 +1,15 @@
+//! What generated code calls: one function for each operator, method, place and branch of the language.
+//!
+//! The macro knows no types, so everything here resolves through traits. Bounds mention the user's types and
+//! never the mode, and they are blanket impls where they can be, so that they resolve while a literal's type
+//! is still open.
+
+pub mod arith;
+pub mod fields;
+pub mod flow;
+pub mod literal;
+pub mod methods;
+pub mod num;
+pub mod place;
+pub mod ranges;
+pub mod sequence;

@@ -1,0 +1,320 @@
+//! Places such as `a[i].x`, where only the types say what is a field, a list or a local array.
+//!
+//! The macro walks a place step by step, acts on the last step, and puts each step back. For a local, a step
+//! is a copy of the part and putting it back is an assignment. For a field, a step is an [`At`], which names
+//! cells without touching them, and there is nothing to put back.
+
+use std::marker::PhantomData;
+
+use super::arith::{add_product, binary, mul, sub_product};
+use super::num::{Meet, Num, Times, componentwise};
+use super::sequence::{self, Sequence, Subscript};
+use crate::field::Field;
+use crate::mode::{Mention, Mode, One, Site};
+use crate::value::{Element, Scalar, V, Value, Zip, op, planes};
+
+/// A `T` in a field: a cell, or part of one.
+pub struct At<T>(PhantomData<T>);
+
+// SAFETY: a cell has no leaves.
+unsafe impl<T> Value for At<T> {
+    type Repr<M: Mode> = Cursor<M>;
+
+    fn blank<M: Mode>(_: &M) -> V<Self, M> {
+        unreachable!("fieldloom bug: a cell is never a variable")
+    }
+
+    fn zip<A: Mode, B: Mode>(_: &mut V<Self, A>, _: &V<Self, B>, _: &mut impl Zip<A, B>) {}
+}
+
+/// A cell that holds the `T` of its `At<T>`. Only this module makes one, from a field of that type or a part
+/// of such a cell, and every `unsafe` block here relies on that.
+#[derive(Clone, Copy)]
+pub struct Cursor<M: Mode>(M::Cell);
+
+/// `self[index]`
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be indexed",
+    note = "fields, lists of fields, arrays, vectors and matrices can"
+)]
+pub trait Indexed<I: Value>: Value {
+    type Out: Value;
+    const LIST: bool = false;
+    fn step<M: Mode>(cx: &M, whole: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Self::Out, M>;
+    #[inline(always)]
+    fn put_back<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<I, M>, _: &V<Self::Out, M>, _: Mention) {}
+}
+
+/// `VARIES` says that the index depends on the iteration of a parallel loop.
+#[inline(always)]
+pub fn index<const VARIES: bool, A: Indexed<I> + ?Sized, I: Value, M: Mode>(
+    cx: &M,
+    mention: Mention,
+    whole: &V<A, M>,
+    index: &V<I, M>,
+) -> V<A::Out, M> {
+    const { assert!(!(VARIES && A::LIST), "an index into a list of fields must be the same in all iterations") };
+    A::step(cx, whole, index, mention)
+}
+
+#[inline(always)]
+pub fn put_back_index<A: Indexed<I> + ?Sized, I: Value, M: Mode>(
+    cx: &M,
+    mention: Mention,
+    whole: &mut V<A, M>,
+    index: &V<I, M>,
+    part: &V<A::Out, M>,
+) {
+    A::put_back(cx, whole, index, part, mention);
+}
+
+impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for Q {
+    type Out = Q::Item;
+
+    #[inline(always)]
+    fn step<M: Mode>(cx: &M, whole: &V<Q, M>, index: &V<I, M>, mention: Mention) -> V<Q::Item, M> {
+        sequence::get(cx, whole, I::position(cx, index, mention))
+    }
+
+    #[inline(always)]
+    fn put_back<M: Mode>(
+        cx: &M,
+        whole: &mut V<Q, M>,
+        index: &V<I, M>,
+        part: &V<Q::Item, M>,
+        mention: Mention,
+    ) {
+        sequence::set(cx, whole, I::position(cx, index, mention), part);
+    }
+}
+
+impl<T: Element, I: super::fields::Coords<N>, const N: usize> Indexed<I> for Field<T, N> {
+    type Out = At<T>;
+
+    #[inline(always)]
+    fn step<M: Mode>(cx: &M, field: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<At<T>, M> {
+        V::new(Cursor(cx.locate(field, &I::coords(index), mention)))
+    }
+}
+
+impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for At<Q> {
+    type Out = At<Q::Item>;
+
+    #[inline(always)]
+    fn step<M: Mode>(cx: &M, cell: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Self::Out, M> {
+        const { assert!(Q::LEN * planes::bytes::<Q::Item>() == planes::bytes::<Q>()) };
+        V::new(Cursor(cx.item(cell.0, I::position(cx, index, mention), Q::LEN, planes::bytes::<Q::Item>())))
+    }
+}
+
+/// Picks a member. The macro writes `|v| &mut v.x` twice, since a closure cannot be generic over the mode.
+pub trait Pick<T: Element, U: Element, M: Mode>: Fn(&mut V<T, M>) -> &mut V<U, M> {}
+impl<T: Element, U: Element, M: Mode, F: Fn(&mut V<T, M>) -> &mut V<U, M>> Pick<T, U, M> for F {}
+
+/// `self.member`, after an index.
+#[diagnostic::on_unimplemented(message = "`{Self}` has no members in a kernel")]
+pub trait Members: Value {
+    type Whole: Element;
+    type Part<U: Element>: Value;
+    fn step<U: Element, M: Mode>(
+        cx: &M,
+        whole: &V<Self, M>,
+        pick: impl Pick<Self::Whole, U, M>,
+        model: impl Pick<Self::Whole, U, One>,
+    ) -> V<Self::Part<U>, M>;
+    #[inline(always)]
+    fn put_back<U: Element, M: Mode>(
+        _: &mut V<Self, M>,
+        _: &V<Self::Part<U>, M>,
+        _: impl Pick<Self::Whole, U, M>,
+    ) {
+    }
+}
+
+#[inline(always)]
+pub fn member<A: Members, U: Element, M: Mode>(
+    cx: &M,
+    whole: &V<A, M>,
+    pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
+    model: impl Fn(&mut V<A::Whole, One>) -> &mut V<U, One>,
+) -> V<A::Part<U>, M> {
+    A::step(cx, whole, pick, model)
+}
+
+#[inline(always)]
+pub fn put_back_member<A: Members, U: Element, M: Mode>(
+    whole: &mut V<A, M>,
+    pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
+    part: &V<A::Part<U>, M>,
+) {
+    A::put_back(whole, part, pick);
+}
+
+impl<T: Element> Members for T {
+    type Whole = T;
+    type Part<U: Element> = U;
+
+    #[inline(always)]
+    fn step<U: Element, M: Mode>(
+        _: &M,
+        whole: &V<T, M>,
+        pick: impl Pick<T, U, M>,
+        _: impl Pick<T, U, One>,
+    ) -> V<U, M> {
+        *pick(&mut { *whole })
+    }
+
+    #[inline(always)]
+    fn put_back<U: Element, M: Mode>(whole: &mut V<T, M>, part: &V<U, M>, pick: impl Pick<T, U, M>) {
+        *pick(whole) = *part;
+    }
+}
+
+impl<T: Element> Members for At<T> {
+    type Whole = T;
+    type Part<U: Element> = At<U>;
+
+    #[inline(always)]
+    fn step<U: Element, M: Mode>(
+        cx: &M,
+        cell: &V<Self, M>,
+        _: impl Pick<T, U, M>,
+        pick: impl Pick<T, U, One>,
+    ) -> V<At<U>, M> {
+        let mut model = T::lift(T::ZERO);
+        let start = (&raw const model).addr();
+        let offset = std::ptr::from_mut(pick(&mut model)).addr().wrapping_sub(start);
+        let room = planes::bytes::<T>().checked_sub(planes::bytes::<U>());
+        assert!(room.is_some_and(|room| offset <= room), "fieldloom bug: a member outside its element");
+        V::new(Cursor(cx.member(cell.0, offset)))
+    }
+}
+
+/// The last step of a place.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be read or written in a kernel")]
+pub trait Slot: Value {
+    type Held: Value;
+    const IN_FIELD: bool = false;
+    fn read<M: Mode>(cx: &M, slot: &V<Self, M>) -> V<Self::Held, M>;
+    fn write<M: Mode>(cx: &M, slot: &mut V<Self, M>, value: &V<Self::Held, M>);
+    /// Accumulates into a slot that is in a field.
+    fn accumulate<const OP: u8, M: Mode>(_: &M, _: &V<Self, M>, _: &V<Self::Held, M>) {}
+}
+
+impl<T: Element> Slot for T {
+    type Held = T;
+
+    #[inline(always)]
+    fn read<M: Mode>(_: &M, slot: &V<T, M>) -> V<T, M> {
+        *slot
+    }
+
+    #[inline(always)]
+    fn write<M: Mode>(_: &M, slot: &mut V<T, M>, value: &V<T, M>) {
+        *slot = *value;
+    }
+}
+
+/// An entry of a list, on its way to a `#[func]` or a method.
+impl<T: Element, const N: usize> Slot for Field<T, N> {
+    type Held = Self;
+
+    #[inline(always)]
+    fn read<M: Mode>(_: &M, slot: &V<Self, M>) -> V<Self, M> {
+        *slot
+    }
+
+    #[inline(always)]
+    fn write<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<Self, M>) {}
+}
+
+impl<T: Element> Slot for At<T> {
+    type Held = T;
+    const IN_FIELD: bool = true;
+
+    #[inline(always)]
+    fn read<M: Mode>(cx: &M, cell: &V<Self, M>) -> V<T, M> {
+        // SAFETY: see `Cursor`.
+        unsafe { cx.load(&cell.0) }
+    }
+
+    #[inline(always)]
+    fn write<M: Mode>(cx: &M, cell: &mut V<Self, M>, value: &V<T, M>) {
+        // SAFETY: see `Cursor`.
+        unsafe { cx.store(&cell.0, value) }
+    }
+
+    #[inline(always)]
+    fn accumulate<const OP: u8, M: Mode>(cx: &M, cell: &V<Self, M>, value: &V<T, M>) {
+        // SAFETY: see `Cursor`.
+        unsafe { cx.update::<OP, T>(&cell.0, value) }
+    }
+}
+
+#[inline(always)]
+pub fn read<P: Slot, M: Mode>(cx: &M, slot: &V<P, M>) -> V<P::Held, M> {
+    P::read(cx, slot)
+}
+
+/// `slot = value`
+#[inline(always)]
+pub fn assign<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<T, M>) {
+    P::write(cx, slot, value);
+}
+
+/// Takes back what a `#[func]` made of a `&mut` argument.
+#[inline(always)]
+pub fn write_back<P: Slot, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<P::Held, M>) {
+    P::write(cx, slot, value);
+}
+
+/// `slot += value`, and likewise for `SUB`, `MIN` and `MAX`.
+#[inline(always)]
+pub fn update<const OP: u8, P, T, B, M: Mode>(cx: &M, site: Site, slot: &mut V<P, M>, value: &V<B, M>)
+where
+    P: Slot<Held = T>,
+    T: Meet<B, Out = T> + Num<S: Scalar>,
+    B: Element,
+{
+    if const { P::IN_FIELD } {
+        P::accumulate::<OP, M>(cx, slot, &componentwise!(cx, T, |k| T::right(value, k)));
+    } else {
+        P::write(cx, slot, &binary::<OP, T, B, M>(cx, site, &P::read(cx, slot), value));
+    }
+}
+
+/// A value of the slot's type, which lends a literal its type without reading a cell.
+#[inline(always)]
+pub fn sample<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, _: &V<P, M>) -> V<T, M> {
+    T::blank(cx)
+}
+
+/// `slot += a * b` or `slot -= a * b`, which a local may fuse.
+#[inline(always)]
+pub fn update_by_product<const OP: u8, P, T, A, B, Q, M: Mode>(
+    cx: &M,
+    site: Site,
+    slot: &mut V<P, M>,
+    a: &V<A, M>,
+    b: &V<B, M>,
+) where
+    P: Slot<Held = T>,
+    A: Times<B, Out = Q>,
+    B: Element,
+    Q: Num<S: Scalar>,
+    T: Meet<Q, Out = T> + Num<S = Q::S>,
+{
+    if const { P::IN_FIELD } {
+        update::<OP, P, T, Q, M>(cx, site, slot, &mul(cx, site, a, b));
+    } else if const { OP == op::ADD } {
+        P::write(cx, slot, &add_product::<A, B, T, Q, T, M>(cx, site, a, b, &P::read(cx, slot)));
+    } else {
+        P::write(cx, slot, &sub_product::<A, B, T, Q, T, M>(cx, site, a, b, &P::read(cx, slot)));
+    }
+}
+
+#[inline(always)]
+pub fn fetch_add<T: Scalar, M: Mode>(cx: &M, cell: &mut V<At<T>, M>, value: &V<T, M>) -> V<T, M> {
+    // SAFETY: see `Cursor`.
+    unsafe { cx.fetch_add(&cell.0, *value) }
+}

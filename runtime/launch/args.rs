@@ -1,0 +1,261 @@
+//! Arguments. Each goes through [`Arg`], so the macro never needs to know which ones are fields.
+
+use std::any::Any;
+
+use super::executor::Backend;
+use super::task::{Task, report_faults};
+use crate::device::{Device, Engine};
+use crate::field::{Field, Raw};
+use crate::mode::{List, Mode, One, View};
+use crate::value::{Element, V, Value, Zip, planes};
+
+/// Something that a kernel or a `#[func]` can be given.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "arguments are elements by value, `&Field` or `&mut Field`, and slices of fields"
+)]
+pub trait Arg: Value {
+    /// An owned copy that outlives the borrow. Fields are copy-on-write, so taking one copies no cells.
+    type Snapshot: Send + Sync + 'static;
+    fn snapshot(&self) -> Self::Snapshot;
+    /// Shows `binder` each field, and gives the argument as a kernel holds it.
+    fn bind(&self, binder: &mut Binder) -> V<Self, One>;
+    /// The same for writing: each field passes its write gate.
+    fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One>;
+    /// Takes back what a `#[func]` made of a `&mut` element.
+    #[inline(always)]
+    fn unbind(&mut self, _value: V<Self, One>) {}
+}
+
+/// An argument that is made of fields, which a kernel may take by `&mut`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}` by `&mut`",
+    note = "only fields can be written; return the value instead, or use a field of rank 0"
+)]
+pub trait Fields: Arg {
+    #[inline(always)]
+    fn bind_fields(&mut self, binder: &mut Binder) -> V<Self, One> {
+        self.bind_mut(binder)
+    }
+}
+
+/// Collects a call's fields, and keeps the views of its lists.
+pub struct Binder {
+    engine: Option<Engine>,
+    lists: Vec<Box<dyn Any>>,
+}
+
+impl Binder {
+    /// The only way to get a binder, and so the only way to get a view.
+    ///
+    /// # Safety
+    /// The binder and each borrow that is bound to it outlive every use of the values, and nothing else uses
+    /// those arguments meanwhile. The macros see to that.
+    #[inline(always)]
+    pub unsafe fn start() -> Self {
+        Binder { engine: None, lists: Vec::new() }
+    }
+
+    /// Runs a kernel on the most cautious device among its fields.
+    #[inline(always)]
+    #[track_caller]
+    pub fn launch<R: Element>(
+        &self,
+        name: &'static str,
+        kernel: impl FnOnce(Backend, &One) -> V<R, One>,
+    ) -> R {
+        let engine = self.engine.unwrap_or_else(|| Device::default().engine());
+        let task = Task::new(Some(name));
+        // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
+        let cx = unsafe { One::new(&task, engine == Engine::Checked) };
+        R::lower(report_faults(|| kernel(Backend::of(engine), &cx)))
+    }
+
+    /// Runs a `#[func]` for the host.
+    #[inline(always)]
+    pub fn call<R: Element>(&self, func: impl FnOnce(&One) -> V<R, One>) -> R {
+        let task = Task::new(None);
+        // SAFETY: as in `launch`.
+        R::lower(func(&unsafe { One::new(&task, self.engine == Some(Engine::Checked)) }))
+    }
+
+    #[inline(always)]
+    fn view<T: Element, const N: usize>(&mut self, raw: Raw<'_, N>, writable: bool) -> V<Field<T, N>, One> {
+        // Lanes hold the position of a cell in 32 bits.
+        let widest = if raw.plane > i32::MAX as usize { Engine::Portable } else { raw.engine };
+        self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
+        V::new(View::new(raw, planes::bytes::<T>(), writable))
+    }
+
+    fn list<F: Value + 'static>(&mut self, entries: Vec<V<F, One>>, writable: bool) -> List<F> {
+        let list = List::new(&entries, writable);
+        self.lists.push(Box::new(entries));
+        list
+    }
+}
+
+/// Runs kernel-language code that takes no fields, for the host.
+#[inline(always)]
+pub(crate) fn on_host<R: Element>(code: impl FnOnce(&One) -> V<R, One>) -> R {
+    Binder { engine: None, lists: Vec::new() }.call(code)
+}
+
+impl<T: Element> Arg for T {
+    type Snapshot = T;
+
+    fn snapshot(&self) -> T {
+        *self
+    }
+
+    #[inline(always)]
+    fn bind(&self, _: &mut Binder) -> V<T, One> {
+        T::lift(*self)
+    }
+
+    #[inline(always)]
+    fn bind_mut(&mut self, _: &mut Binder) -> V<T, One> {
+        T::lift(*self)
+    }
+
+    #[inline(always)]
+    fn unbind(&mut self, value: V<T, One>) {
+        *self = T::lower(value);
+    }
+}
+
+// SAFETY: a view has no leaves.
+unsafe impl<T: Element, const N: usize> Value for Field<T, N> {
+    type Repr<M: Mode> = View<N>;
+
+    #[inline(always)]
+    fn blank<M: Mode>(_: &M) -> V<Self, M> {
+        V::new(View::EMPTY)
+    }
+
+    #[inline(always)]
+    fn zip<A: Mode, B: Mode>(a: &mut V<Self, A>, b: &V<Self, B>, visitor: &mut impl Zip<A, B>) {
+        visitor.handle::<View<N>>(a, b);
+    }
+}
+
+impl<T: Element, const N: usize> Arg for Field<T, N> {
+    type Snapshot = Self;
+
+    fn snapshot(&self) -> Self {
+        self.clone()
+    }
+
+    #[inline(always)]
+    fn bind(&self, binder: &mut Binder) -> V<Self, One> {
+        binder.view(self.raw(), false)
+    }
+
+    #[inline(always)]
+    fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
+        binder.view(self.raw_mut(), true)
+    }
+}
+
+impl<T: Element, const N: usize> Fields for Field<T, N> {}
+
+/// An entry of a list: a field, or a reference to one.
+#[diagnostic::on_unimplemented(
+    message = "a slice of `{Self}` cannot be used in a kernel",
+    note = "slices must hold fields; put numbers in a `Field` or a fixed array"
+)]
+pub trait Entry {
+    type Field: Fields + Sized + 'static;
+    fn field(&self) -> &Self::Field;
+    /// `None` behind a shared reference.
+    fn field_mut(&mut self) -> Option<&mut Self::Field>;
+}
+
+/// An entry that can be written.
+#[diagnostic::on_unimplemented(message = "the fields in a list of `{Self}` cannot be written")]
+pub trait EntryMut: Entry {}
+
+macro_rules! entries {
+    ($($entry:ty, |$this:ident| $field_mut:expr;)*) => { $(
+        impl<T: Element, const N: usize> Entry for $entry {
+            type Field = Field<T, N>;
+
+            fn field(&self) -> &Field<T, N> {
+                self
+            }
+
+            fn field_mut(&mut self) -> Option<&mut Field<T, N>> {
+                let $this = self;
+                $field_mut
+            }
+        }
+    )* };
+}
+entries! {
+    Field<T, N>, |this| Some(this);
+    &mut Field<T, N>, |this| Some(this);
+    &Field<T, N>, |_this| None;
+}
+impl<T: Element, const N: usize> EntryMut for Field<T, N> {}
+impl<T: Element, const N: usize> EntryMut for &mut Field<T, N> {}
+
+macro_rules! lists {
+    ($($list:ty),*) => { $(
+        // SAFETY: a list has no leaves.
+        unsafe impl<E: Entry> Value for $list {
+            type Repr<M: Mode> = List<E::Field>;
+
+            #[inline(always)]
+            fn blank<M: Mode>(_: &M) -> V<Self, M> {
+                V::new(List::new(&[], false))
+            }
+
+            #[inline(always)]
+            fn zip<A: Mode, B: Mode>(a: &mut V<Self, A>, b: &V<Self, B>, visitor: &mut impl Zip<A, B>) {
+                visitor.handle::<List<E::Field>>(a, b);
+            }
+        }
+
+        impl<E: Entry> Arg for $list {
+            type Snapshot = Vec<<E::Field as Arg>::Snapshot>;
+
+            fn snapshot(&self) -> Self::Snapshot {
+                self.iter().map(|entry| entry.field().snapshot()).collect()
+            }
+
+            fn bind(&self, binder: &mut Binder) -> V<Self, One> {
+                let entries = self.iter().map(|entry| entry.field().bind(binder)).collect();
+                V::new(binder.list(entries, false))
+            }
+
+            fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
+                let bind = |entry: &mut E| match entry.field_mut() {
+                    Some(field) => field.bind_mut(binder),
+                    None => entry.field().bind(binder),
+                };
+                let entries = self.iter_mut().map(bind).collect();
+                V::new(binder.list(entries, true))
+            }
+        }
+
+        impl<E: EntryMut> Fields for $list {}
+    )* };
+}
+lists!([E], Vec<E>);
+
+impl<T: Element, const N: usize, const K: usize> Arg for [Field<T, N>; K] {
+    type Snapshot = Self;
+
+    fn snapshot(&self) -> Self {
+        self.clone()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> V<Self, One> {
+        V::new(self.each_ref().map(|field| field.bind(binder)))
+    }
+
+    fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
+        V::new(self.each_mut().map(|field| field.bind_mut(binder)))
+    }
+}
+
+impl<T: Element, const N: usize, const K: usize> Fields for [Field<T, N>; K] {}

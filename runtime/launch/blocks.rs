@@ -1,0 +1,109 @@
+//! Cuts a parallel loop into blocks, and gives each its totals and sinks. Nothing here is generic, so it is
+//! compiled once.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::copies::Copies;
+use super::cost::{Cost, Order};
+use super::plan::Plan;
+use super::reduce::{Total, Totals};
+use super::sink::{Sink, Turns};
+use super::space::Steps;
+use super::task::Task;
+use super::watch::Watch;
+
+/// Enough to balance uneven iterations. These blocks have no state, and neighbours run as one.
+const FREE_BLOCKS: u64 = 1024;
+/// A block with totals or a log costs about as much as this many cheap steps.
+const STEPS_PER_BLOCK: u64 = 128;
+const FEWEST_BLOCKS: u64 = 8;
+const MOST_BLOCKS: u64 = 256;
+
+/// Some steps of a loop, and where their reductions go.
+pub(super) struct Block<'a> {
+    pub steps: &'a Steps,
+    pub range: Range<u64>,
+    pub totals: &'a mut [Total],
+}
+
+type Work<'a> = &'a (dyn Fn(&Task, Block) + Sync);
+
+pub(super) fn run(
+    kernel: Option<&'static str>,
+    checked: bool,
+    cost: &Cost,
+    steps: &Steps,
+    plan: Option<Plan>,
+    leaves: usize,
+    work: Work,
+) -> Totals {
+    let has_state = |plan: &Plan| plan.one_thread || !plan.targets.is_empty();
+    if checked || leaves > 0 || plan.as_ref().is_some_and(has_state) {
+        return run_with_state(kernel, checked, cost, steps, &plan.unwrap_or_default(), leaves, work);
+    }
+    let size = steps.count.div_ceil(FREE_BLOCKS);
+    let blocks = if size == 1 { steps.count } else { steps.count.div_ceil(size) };
+    cost.run(steps.count, blocks as usize, Order::Any, &|blocks| {
+        let range = blocks.start as u64 * size..steps.count.min(blocks.end as u64 * size);
+        work(&Task::new(kernel), Block { steps, range, totals: &mut [] });
+    });
+    Totals::default()
+}
+
+#[inline(never)]
+fn run_with_state(
+    kernel: Option<&'static str>,
+    checked: bool,
+    cost: &Cost,
+    steps: &Steps,
+    plan: &Plan,
+    leaves: usize,
+    work: Work,
+) -> Totals {
+    let counts: Vec<_> = plan.targets.iter().map(Copies::best_count).collect();
+    let wanted = (steps.count / STEPS_PER_BLOCK).clamp(FEWEST_BLOCKS, MOST_BLOCKS);
+    let size = steps.count.div_ceil(counts.iter().flatten().copied().min().unwrap_or(wanted));
+    let blocks = steps.count.div_ceil(size) as usize;
+
+    let targets = || plan.targets.iter().zip(&counts);
+    let copies: Vec<_> =
+        targets().map(|(target, count)| count.map(|_| Copies::new(target, blocks))).collect();
+    let turns = counts.contains(&None).then(Turns::default);
+    let watch = checked.then(|| Watch::new(&steps.space, &plan.suspects));
+    let mut totals = vec![Total::default(); blocks * leaves];
+    let parts: Vec<_> = totals.chunks_mut(leaves.max(1)).map(Mutex::new).collect();
+
+    let (all_targets, watch) = (&plan.targets, watch.as_ref());
+    let run_block = |block: usize| {
+        // A block whose turn has come needs no log.
+        let late = turns.as_ref().filter(|turns| !turns.has_come(block));
+        let sinks: Vec<_> = (all_targets.iter().zip(&copies))
+            .filter_map(|(target, copies)| match copies {
+                Some(copies) => Some(Sink::copy(target, copies.nodes(block))),
+                None => late.map(|turns| Sink::log(target, turns, block)),
+            })
+            .collect();
+        let mut totals = parts.get(block).map(|part| part.lock().expect("each block runs once"));
+        let totals = totals.as_mut().map_or(&mut [][..], |totals| totals);
+        let range = block as u64 * size..steps.count.min((block as u64 + 1) * size);
+        work(&Task { kernel, sinks: &sinks, watch }, Block { steps, range, totals });
+        sinks.iter().for_each(Sink::replay);
+    };
+    let run_blocks = |blocks: Range<usize>| match &turns {
+        Some(turns) => blocks.for_each(|block| turns.take(block, || run_block(block))),
+        None => blocks.for_each(run_block),
+    };
+    if checked || plan.one_thread {
+        run_blocks(0..blocks);
+    } else {
+        cost.run(
+            steps.count,
+            blocks,
+            if turns.is_some() { Order::Ascending } else { Order::Any },
+            &run_blocks,
+        );
+    }
+    copies.into_iter().flatten().for_each(Copies::merge);
+    Totals { totals, leaves, taken: 0 }
+}

@@ -1,0 +1,28 @@
+//! Running a kernel on the CPU: binding its arguments, splitting its parallel loops over lanes and threads,
+//! and bringing back sums, accumulations and faults.
+//!
+//! Where blocks of work begin and end depends on sizes alone, and partial results are combined in block
+//! order. Timing only chooses who runs a block, so results have the same bits on any thread count.
+
+mod args;
+mod blocks;
+mod copies;
+mod cost;
+mod executor;
+mod plan;
+mod pool;
+mod reduce;
+mod sink;
+mod space;
+mod task;
+mod watch;
+
+pub(crate) use args::on_host;
+pub use args::{Arg, Binder, Entry, Fields};
+pub use cost::Cost;
+pub use executor::{Backend, Executor, Portable};
+pub(crate) use plan::LeafType;
+pub use reduce::{Partial, count_leaves};
+pub(crate) use sink::Sink;
+pub use space::{Axis, Domain, Space};
+pub use task::Task;

@@ -1,0 +1,179 @@
+//! Reductions into locals.
+//!
+//! Each lane gathers a few iterations in the local's own type. Those partial results move into a wide
+//! [`Total`] for each block, and the blocks' totals are combined in order. So rounding does not grow with
+//! the length of the loop: 10^8 `f32` ones sum to 10^8.
+
+use super::executor::Width;
+use crate::mode::{Mode, One, Site};
+use crate::value::{Element, Prim, V, Zip, op};
+
+/// The steps that a lane sums before its partial result moves to a total. At 32, adding `0.1f32` again and
+/// again stays within 1e-6 of the true sum.
+pub(super) const STEPS_PER_PARTIAL: u64 = 32;
+
+/// What some iterations have contributed to one leaf of a local.
+#[derive(Clone, Copy, Default)]
+pub struct Total {
+    sum: f64,
+    /// What rounding has dropped from `sum`.
+    error: f64,
+    whole: i128,
+    /// The bits of the least or greatest value.
+    extreme: Option<u64>,
+}
+
+impl Total {
+    #[inline(always)]
+    fn add_float(&mut self, value: f64) {
+        let sum = self.sum + value;
+        let taken = sum - self.sum;
+        self.error += (self.sum - (sum - taken)) + (value - taken);
+        self.sum = sum;
+    }
+
+    #[inline(always)]
+    pub(super) fn take<const OP: u8, S: Prim>(&mut self, value: S) {
+        if const { matches!(OP, op::MIN | op::MAX) } {
+            let best = self.extreme.map_or(value, |best| S::apply::<OP>(S::decode(best), value).0);
+            self.extreme = Some(S::encode(best));
+        } else if const { S::IS_FLOAT } {
+            self.add_float(S::convert(value));
+        } else {
+            self.whole += widen(value);
+        }
+    }
+}
+
+#[inline(always)]
+fn widen<S: Prim>(value: S) -> i128 {
+    if S::IS_SIGNED { i128::from(S::encode(value) as i64) } else { i128::from(S::encode(value)) }
+}
+
+/// The totals of a finished loop: for each block, one for each leaf of each local.
+#[derive(Default)]
+pub struct Totals {
+    pub(super) totals: Vec<Total>,
+    pub(super) leaves: usize,
+    /// The leaves that have gone to their locals.
+    pub(super) taken: usize,
+}
+
+impl Totals {
+    /// Combines the next local's totals into it.
+    pub(super) fn finish<const OP: u8, T: Element>(&mut self, cx: &One, local: &mut V<T, One>, site: Site) {
+        struct Finish<'a, const OP: u8>(&'a mut Totals, &'a One, Site);
+        impl<const OP: u8> Zip<One, One> for Finish<'_, OP> {
+            fn leaf<S: Prim>(&mut self, local: &mut V<S, One>, _: &V<S, One>) {
+                let (value, overflowed) = self.0.next_leaf::<OP, S>(S::lower(*local));
+                if overflowed && self.1.checked() {
+                    self.1.task().fault(self.2, &op::overflow_message(OP));
+                }
+                *local = S::lift(value);
+            }
+        }
+        if !self.totals.is_empty() {
+            T::zip(local, &{ *local }, &mut Finish::<OP>(self, cx, site));
+        }
+    }
+
+    fn next_leaf<const OP: u8, S: Prim>(&mut self, before: S) -> (S, bool) {
+        let blocks = self.totals[self.taken..].iter().step_by(self.leaves);
+        self.taken += 1;
+        if const { matches!(OP, op::MIN | op::MAX) } {
+            let extremes = blocks.filter_map(|total| total.extreme).map(S::decode);
+            return (extremes.fold(before, |best, value| S::apply::<OP>(best, value).0), false);
+        }
+        let sign = if OP == op::SUB { -1 } else { 1 };
+        if const { S::IS_FLOAT } {
+            let mut all = Total { sum: S::convert(before), ..Total::default() };
+            for block in blocks {
+                all.add_float(f64::from(sign) * block.sum);
+                all.error += f64::from(sign) * block.error;
+            }
+            // Past an infinity the error is NaN, and means nothing.
+            return (S::of_f64(if all.sum.is_finite() { all.sum + all.error } else { all.sum }), false);
+        }
+        let exact = widen(before) + i128::from(sign) * blocks.map(|total| total.whole).sum::<i128>();
+        let wrapped = S::decode(exact as u64);
+        (wrapped, widen(wrapped) != exact)
+    }
+}
+
+/// The number of leaves in a value.
+#[inline(always)]
+pub fn count_leaves<T: Element, M: Mode>(value: &V<T, M>) -> usize {
+    struct Count(usize);
+    impl<M: Mode> Zip<M, M> for Count {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, _: &V<S, M>) {
+            self.0 += 1;
+        }
+    }
+    let mut count = Count(0);
+    T::zip(&mut { *value }, value, &mut count);
+    count.0
+}
+
+/// What each lane has gathered for a local that is reduced with `OP`. For `SUB` it is the sum to subtract.
+pub struct Partial<const OP: u8, T: Element, M: Mode>(pub V<T, M>);
+
+impl<const OP: u8, T: Element, M: Mode> Partial<OP, T, M> {
+    /// What to start from, given the local's value before the loop.
+    #[inline(always)]
+    pub fn start(cx: &M, local: &V<T, M>) -> Self {
+        Partial(if const { matches!(OP, op::MIN | op::MAX) } { *local } else { T::blank(cx) })
+    }
+}
+
+impl<const OP: u8, T: Element, M: Mode> Copy for Partial<OP, T, M> {}
+
+impl<const OP: u8, T: Element, M: Mode> Clone for Partial<OP, T, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// A list of [`Partial`]s, as `(first, (second, ()))`.
+pub trait Partials<M: Mode>: Copy {
+    const ANY: bool;
+    /// Takes back `old` in the lanes that are off.
+    fn keep(&mut self, cx: &M, old: &Self);
+    fn flush<W: Width<Mode = M>>(&self, cx: &M, totals: &mut [Total]);
+}
+
+impl<M: Mode> Partials<M> for () {
+    const ANY: bool = false;
+    #[inline(always)]
+    fn keep(&mut self, _: &M, (): &()) {}
+    #[inline(always)]
+    fn flush<W: Width<Mode = M>>(&self, _: &M, _: &mut [Total]) {}
+}
+
+impl<const OP: u8, T: Element, M: Mode, Rest: Partials<M>> Partials<M> for (Partial<OP, T, M>, Rest) {
+    const ANY: bool = true;
+
+    #[inline(always)]
+    fn keep(&mut self, cx: &M, old: &Self) {
+        let mut kept = old.0.0;
+        crate::lang::flow::blend(cx, &mut kept, &self.0.0);
+        self.0.0 = kept;
+        self.1.keep(cx, &old.1);
+    }
+
+    #[inline(always)]
+    fn flush<W: Width<Mode = M>>(&self, cx: &M, totals: &mut [Total]) {
+        struct Flush<'a, const OP: u8, W: Width>(&'a W::Mode, &'a mut [Total], usize);
+        impl<const OP: u8, W: Width> Zip<W::Mode, W::Mode> for Flush<'_, OP, W> {
+            #[inline(always)]
+            fn leaf<S: Prim>(&mut self, _: &mut V<S, W::Mode>, partial: &V<S, W::Mode>) {
+                self.1[self.2].take::<OP, S>(W::combine::<OP, S>(self.0, *partial));
+                self.2 += 1;
+            }
+        }
+        let mut flush = Flush::<OP, W>(cx, totals, 0);
+        T::zip(&mut { self.0.0 }, &self.0.0, &mut flush);
+        let leaves = flush.2;
+        self.1.flush::<W>(cx, &mut totals[leaves..]);
+    }
+}

@@ -1,0 +1,180 @@
+//! Where one thread's accumulations go, so that none is lost and none needs an atomic.
+//!
+//! With many updates for each cell, each block adds into a private copy of the field (`copies`). With few,
+//! a block logs its updates and replays them when all earlier blocks have finished, which gives the bits of
+//! a run on one thread.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use super::copies::Nodes;
+use super::plan::Target;
+use crate::mode::relaxed;
+use crate::value::{Prim, op, planes};
+
+/// A log that reaches this length waits for its turn, which bounds its memory.
+const LONGEST_LOG: usize = 1 << 20;
+
+/// Lets the blocks of a launch write to their fields one after another.
+#[derive(Default)]
+pub(super) struct Turns {
+    finished: AtomicUsize,
+    abandoned: AtomicBool,
+}
+
+impl Turns {
+    pub fn has_come(&self, block: usize) -> bool {
+        self.finished.load(Ordering::Acquire) == block
+    }
+
+    /// Waits for all earlier blocks, which are running. False if one of the launch's blocks has faulted.
+    fn wait(&self, block: usize) -> bool {
+        while !self.has_come(block) {
+            if self.abandoned.load(Ordering::Relaxed) {
+                return false;
+            }
+            std::thread::yield_now();
+        }
+        true
+    }
+
+    /// Runs `block`, and then lets the next one go. If it unwinds, nobody waits any more.
+    pub fn take(&self, block: usize, work: impl FnOnce()) {
+        struct Abandon<'a>(&'a AtomicBool);
+        impl Drop for Abandon<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Ordering::Relaxed);
+            }
+        }
+        let guard = Abandon(&self.abandoned);
+        work();
+        std::mem::forget(guard);
+        if self.wait(block) {
+            self.finished.store(block + 1, Ordering::Release);
+        }
+    }
+}
+
+struct Logged {
+    address: *mut u8,
+    bits: u64,
+    apply: unsafe fn(*mut u8, u64),
+}
+
+enum Kind<'a> {
+    Copy(Nodes),
+    Log { entries: RefCell<Vec<Logged>>, turns: &'a Turns, block: usize },
+}
+
+pub(crate) struct Sink<'a> {
+    target: &'a Target,
+    /// A private copy that takes every update of the field, wherever it falls.
+    plain: Option<Nodes>,
+    kind: Kind<'a>,
+}
+
+impl<'a> Sink<'a> {
+    pub(super) fn copy(target: &'a Target, nodes: Nodes) -> Self {
+        Sink {
+            target,
+            plain: (target.whole && target.owned.is_empty()).then_some(nodes),
+            kind: Kind::Copy(nodes),
+        }
+    }
+
+    pub(super) fn log(target: &'a Target, turns: &'a Turns, block: usize) -> Self {
+        Sink { target, plain: None, kind: Kind::Log { entries: RefCell::default(), turns, block } }
+    }
+
+    #[inline(always)]
+    pub(super) fn base(&self) -> *mut u8 {
+        self.target.base
+    }
+
+    /// The copy as one node of four `f32` sums for each cell, if that is what it is.
+    #[inline(always)]
+    pub(crate) fn nodes(&self) -> Option<*mut [f32; 4]> {
+        self.plain.filter(|nodes| nodes.quads).map(|nodes| nodes.start.cast())
+    }
+
+    /// Where `cell` is in the copy, if the copy is a plain array of `S`.
+    #[inline(always)]
+    pub(crate) fn array<S>(&self, cell: isize) -> Option<*mut S> {
+        let nodes = self.plain.filter(|nodes| nodes.stride == size_of::<S>() && !nodes.wide)?;
+        Some(nodes.start.cast::<S>().wrapping_offset(cell))
+    }
+
+    /// For each of `lanes` lanes whose bit is set, updates the leaf at `offset` of a cell with a value.
+    ///
+    /// # Safety
+    /// The leaf is an `S`, the cells are within the field, and the field is alive and writable.
+    #[inline(always)]
+    pub(crate) unsafe fn update<const OP: u8, S: Prim>(
+        &self,
+        offset: usize,
+        lanes: usize,
+        mut bits: u32,
+        cell: impl Fn(usize) -> usize,
+        value: impl Fn(usize) -> S,
+    ) {
+        // SAFETY: a plain copy has a node for every cell of the field, and the caller vouches for the rest.
+        unsafe {
+            if let Some(nodes) = self.plain.filter(|_| bits == u32::MAX >> (32 - lanes)) {
+                return nodes.update::<OP, S>(offset, lanes, cell, value);
+            }
+            while bits != 0 {
+                let lane = bits.trailing_zeros() as usize;
+                self.update_one::<OP, S>(offset, cell(lane), value(lane));
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Sink::update`].
+    #[inline]
+    unsafe fn update_one<const OP: u8, S: Prim>(&self, offset: usize, cell: usize, value: S) {
+        unsafe fn apply<const OP: u8, S: Prim>(address: *mut u8, bits: u64) {
+            // SAFETY: the address was a leaf of a writable field when it was logged, in this launch.
+            unsafe { relaxed::update::<OP, S>(address.cast(), S::decode(bits)) };
+        }
+        let Target { base, plane, window, owned, .. } = self.target;
+        let address = planes::address::<S>(*base, *plane, offset, cell as isize);
+        // SAFETY: the copy has a node for each cell in the window, and the caller vouches for the rest.
+        unsafe {
+            match &self.kind {
+                _ if owned.contains(&offset) || !window.contains(&cell) => {
+                    relaxed::update::<OP, S>(address, value);
+                }
+                Kind::Copy(nodes) => nodes.update::<OP, S>(offset, 1, |_| cell - window.start, |_| value),
+                Kind::Log { entries, .. } => {
+                    let entry =
+                        Logged { address: address.cast(), bits: S::encode(value), apply: apply::<OP, S> };
+                    entries.borrow_mut().push(entry);
+                    if entries.borrow().len() >= LONGEST_LOG {
+                        self.replay();
+                    }
+                }
+            }
+        }
+    }
+
+    /// Waits for this block's turn, and applies what it has logged.
+    pub(super) fn replay(&self) {
+        if let Kind::Log { entries, turns, block } = &self.kind {
+            let mut entries = entries.borrow_mut();
+            if turns.wait(*block) {
+                for Logged { address, bits, apply } in entries.iter() {
+                    // SAFETY: `apply` is for the type of the leaf at `address`, and the launch is still running.
+                    unsafe { apply(*address, *bits) }
+                }
+            }
+            entries.clear();
+        }
+    }
+}
+
+/// Whether a copy that is `wide` holds the leaf as an `f64`.
+pub(super) const fn widens<S: Prim>(op: u8) -> bool {
+    S::IS_FLOAT && size_of::<S>() == 4 && matches!(op, op::ADD | op::SUB)
+}

@@ -1,0 +1,182 @@
+//! The iterations of a parallel loop, cut into steps of one register's worth of lanes.
+//!
+//! Lanes run along the last axis. A row's steps are a head that ends on an aligned index, whole steps, and
+//! a tail; steps are numbered row by row, and threads share out ranges of those numbers.
+
+use std::ops::Range;
+
+use crate::mode::{Mode, One};
+use crate::value::{Element, Integer, V, Value};
+
+const MAX_RANK: usize = 6;
+
+/// `count` indices from `first`, `step` apart. The arithmetic wraps, and is cut to the index's type.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub first: i64,
+    pub step: i64,
+    pub count: u64,
+}
+
+impl Axis {
+    const SINGLE: Axis = Axis { first: 0, step: 1, count: 1 };
+
+    #[inline(always)]
+    pub(super) fn at(&self, k: u64) -> i64 {
+        self.first.wrapping_add(self.step.wrapping_mul(k as i64))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Space {
+    /// Those from `rank` on are single.
+    pub(super) axes: [Axis; MAX_RANK],
+    pub(super) rank: usize,
+}
+
+impl Space {
+    #[inline(always)]
+    pub(crate) fn new<const N: usize>(given: [Axis; N]) -> Self {
+        const { assert!(N <= MAX_RANK, "a parallel loop has at most 6 axes") };
+        let mut axes = [Axis::SINGLE; MAX_RANK];
+        axes[..N].copy_from_slice(&given);
+        Space { axes, rank: N }
+    }
+
+    #[inline(always)]
+    pub(super) fn last(&self) -> Axis {
+        self.axes[self.rank.saturating_sub(1)]
+    }
+
+    /// Saturates.
+    #[inline]
+    pub(super) fn iterations(&self) -> u64 {
+        self.axes[..self.rank].iter().fold(1, |count, axis| axis.count.saturating_mul(count))
+    }
+
+    /// The index of iteration number `n`, as a message shows it.
+    pub(super) fn describe(&self, mut n: u64) -> String {
+        let mut index = vec![0; self.rank];
+        for (slot, axis) in index.iter_mut().zip(&self.axes).rev() {
+            *slot = axis.at(n % axis.count);
+            n /= axis.count;
+        }
+        if let [only] = index[..] { only.to_string() } else { format!("{index:?}") }
+    }
+}
+
+/// What a parallel loop can run over.
+#[diagnostic::on_unimplemented(
+    message = "a loop cannot run over `{Self}`",
+    note = "loops run over `a.indices()`, `a.interior(width)`, `a.range(axis)`, `lo..hi`, `lo..=hi` or `ndrange(..)`"
+)]
+pub trait Domain: Value {
+    type Item: Element;
+    /// The type of the index along the last axis.
+    type Counter: Integer;
+    const RANK: usize;
+    /// Whether the last axis is known to count in ones, so that its lanes reach a run of cells.
+    const DENSE: bool;
+    fn space(cx: &One, domain: &V<Self, One>) -> Space;
+    fn item<M: Mode>(
+        cx: &M,
+        outer: impl Fn(usize) -> V<i32, M>,
+        last: V<Self::Counter, M>,
+    ) -> V<Self::Item, M>;
+}
+
+/// A space that is not empty, cut for a number of lanes.
+pub(super) struct Steps {
+    pub space: Space,
+    pub count: u64,
+    per_row: u64,
+    /// The lanes before the first index, in a row's first step.
+    skipped: u64,
+    head: u32,
+    tail: u32,
+}
+
+impl Steps {
+    #[inline(always)]
+    pub fn new(space: Space, lanes: u64) -> Self {
+        let last = space.last();
+        let steps_with = |skipped: u64| (last.count + skipped).div_ceil(lanes);
+        // An aligned head spares every other step from straddling cache lines, which is worth one more step
+        // in a long row.
+        let misaligned = last.first as u64 % lanes;
+        let aligns = last.step == 1 && (last.count >= 16 * lanes || steps_with(misaligned) == steps_with(0));
+        let skipped = if aligns { misaligned } else { 0 };
+        let per_row = steps_with(skipped);
+        let rows: u64 = space.axes[..space.rank.saturating_sub(1)].iter().map(|axis| axis.count).product();
+        let all = u32::MAX >> (32 - lanes);
+        let tail = all >> (per_row * lanes - skipped - last.count);
+        Steps { space, count: rows * per_row, per_row, skipped, head: all << skipped & all, tail }
+    }
+}
+
+/// Steps that follow each other in one row, with the same lanes on.
+pub(super) struct Run {
+    /// The position along the last axis of the first step's lane 0; it wraps below zero in a head.
+    pub start: u64,
+    pub steps: u64,
+    pub lanes: u32,
+    /// The number of the first step.
+    pub number: u64,
+}
+
+/// Walks a range of steps, run by run.
+pub(super) struct Cursor<'a> {
+    steps: &'a Steps,
+    left: Range<u64>,
+    in_row: u64,
+    /// The position along each outer axis.
+    pub row: [u64; MAX_RANK],
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub fn new(steps: &'a Steps, range: Range<u64>) -> Self {
+        let mut cursor = Cursor { steps, in_row: range.start, left: range, row: [0; MAX_RANK] };
+        if cursor.in_row >= steps.per_row {
+            let mut row = cursor.in_row / steps.per_row;
+            cursor.in_row %= steps.per_row;
+            for k in (0..steps.space.rank - 1).rev() {
+                cursor.row[k] = row % steps.space.axes[k].count;
+                row /= steps.space.axes[k].count;
+            }
+        }
+        cursor
+    }
+
+    /// The next run, of at most `longest` steps. `rank` and `lanes` are passed again so that they fold.
+    #[inline(always)]
+    pub fn next(&mut self, rank: usize, lanes: u64, longest: u64) -> Option<Run> {
+        if self.left.is_empty() {
+            return None;
+        }
+        let Steps { space, per_row, skipped, head, tail, .. } = self.steps;
+        if rank > 1 && self.in_row == *per_row {
+            self.in_row = 0;
+            for k in (0..rank - 1).rev() {
+                self.row[k] += 1;
+                if self.row[k] < space.axes[k].count {
+                    break;
+                }
+                self.row[k] = 0;
+            }
+        }
+        let (all, at) = (u32::MAX >> (32 - lanes), self.in_row);
+        let mut on = all;
+        let mut steps = per_row - at;
+        if lanes > 1 {
+            on = if at == 0 { *head } else { all } & if steps == 1 { *tail } else { all };
+            steps = if on == all { steps - u64::from(*tail != all) } else { 1 };
+        }
+        let steps = steps.min(self.left.end - self.left.start).min(longest);
+        let run =
+            Run { start: (at * lanes).wrapping_sub(*skipped), steps, lanes: on, number: self.left.start };
+        self.in_row += steps;
+        self.left.start += steps;
+        Some(run)
+    }
+}

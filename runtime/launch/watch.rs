@@ -1,0 +1,104 @@
+//! The race detector of the `checked` device, for the leaves whose rules cannot be proved before a loop.
+//!
+//! `checked` runs iterations in order, so it is enough to remember each cell's first reader and writer.
+
+use std::sync::Mutex;
+
+use super::plan::Suspect;
+use super::space::Space;
+use crate::mode::{Site, Use};
+
+/// Cells are remembered in pages, so that a few stores into a huge field cost little.
+const PAGE: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Touch {
+    iteration: u64,
+    kind: Use,
+    bits: u64,
+    site: Site,
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    read: Option<Touch>,
+    written: Option<Touch>,
+}
+
+pub(crate) struct Watch<'a> {
+    space: &'a Space,
+    suspects: &'a [Suspect],
+    /// For each suspect, its pages; those that nobody has touched are empty.
+    pages: Mutex<Vec<Vec<Vec<History>>>>,
+}
+
+// SAFETY: the suspects' pointers only name fields, and are never followed.
+unsafe impl Sync for Watch<'_> {}
+
+impl<'a> Watch<'a> {
+    pub(super) fn new(space: &'a Space, suspects: &'a [Suspect]) -> Self {
+        Watch { space, suspects, pages: Mutex::new(vec![Vec::new(); suspects.len()]) }
+    }
+
+    /// Remembers a use of a cell, or describes the race that it completes.
+    pub(super) fn note(
+        &self,
+        leaf: (*mut u8, usize),
+        cell: usize,
+        iteration: u64,
+        kind: Use,
+        bits: u64,
+        site: Site,
+    ) -> Result<(), String> {
+        let Some(k) = self.suspects.iter().position(|s| (s.region.base, s.offset) == leaf) else {
+            return Ok(());
+        };
+        if self.suspects[k].stores_only && kind != Use::Store {
+            return Ok(());
+        }
+        let mut pages = self.pages.lock().expect("nothing panics under this lock");
+        let pages = &mut pages[k];
+        pages.resize(pages.len().max(cell / PAGE + 1), Vec::new());
+        pages[cell / PAGE].resize(PAGE, History::default());
+        let history = &mut pages[cell / PAGE][cell % PAGE];
+
+        let now = Touch { iteration, kind, bits, site };
+        let clashes = |before: &Touch| match (before.kind, kind) {
+            _ if before.iteration == iteration => false,
+            (Use::Read, Use::Read) | (Use::FetchAdd, Use::FetchAdd) => false,
+            (Use::Store, Use::Store) => before.bits != bits,
+            _ => true,
+        };
+        if let Some(before) = history.written.into_iter().chain(history.read).find(clashes) {
+            return Err(self.describe(&self.suspects[k], cell, before, now));
+        }
+        match (kind, &mut history.written) {
+            (Use::Read, _) => _ = history.read.get_or_insert(now),
+            // What counts is the last value that an iteration leaves.
+            (_, Some(first)) if first.iteration == iteration => *first = now,
+            (_, written) => _ = written.get_or_insert(now),
+        }
+        Ok(())
+    }
+
+    fn describe(&self, suspect: &Suspect, mut cell: usize, before: Touch, now: Touch) -> String {
+        let region = &suspect.region;
+        let mut index = region.origin.clone();
+        for (slot, &extent) in index.iter_mut().zip(&region.extents).rev() {
+            *slot += (cell % extent as usize) as i32;
+            cell /= extent as usize;
+        }
+        let (first, second) = (self.space.describe(before.iteration), self.space.describe(now.iteration));
+        let what = match (before.kind, now.kind) {
+            (Use::Store, Use::Store) => "stores a different value in",
+            _ => now.kind.verb(),
+        };
+        format!(
+            "race on cell {index:?} of field `{}`: iteration {first} {} it at {}, and iteration {second} {what} it. \
+             Give each cell to one iteration, or mark the loop `#[serial]`",
+            region.name,
+            before.kind.verb(),
+            before.site,
+        )
+    }
+}

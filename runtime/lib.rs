@@ -1,0 +1,42 @@
+#![doc = include_str!("../README.md")]
+#![warn(missing_docs)]
+
+// Generated code names this crate by its own name, and `math` is generated code too.
+extern crate self as fieldloom;
+
+mod device;
+mod error;
+mod field;
+#[allow(missing_docs)]
+mod lang;
+#[allow(missing_docs)]
+mod launch;
+mod math;
+#[allow(missing_docs)]
+mod mode;
+mod simd;
+mod value;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use error::Error;
+pub use field::FieldBuilder;
+pub use ndarray;
+#[doc(inline)]
+pub use prelude::*;
+pub use value::{IMat2, IMat3, IMat4, Integer, UMat2, UMat3, UMat4};
+
+/// What most programs need: `use fieldloom::prelude::*;`
+pub mod prelude {
+    pub use fieldloom_macros::{func, kernel};
+
+    pub use crate::device::{Device, Simd};
+    pub use crate::field::Field;
+    pub use crate::lang::ranges::ndrange;
+    pub use crate::math::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
+    pub use crate::value::{Coord, Element, Matrix, Real, Scalar, Vector};
+    pub use crate::value::{DMat2, DMat3, DMat4, Mat2, Mat3, Mat4};
+    pub use crate::value::{DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4, Vec2, Vec3, Vec4};
+}

@@ -1,0 +1,156 @@
+//! The ways to run one generic body: one iteration at a time, many on SIMD lanes, or symbolically.
+//!
+//! A mode's type says what a register is. A mode's value, always called `cx`, says which lanes are on.
+//!
+//! 1. Arithmetic runs in all lanes and never traps. Only lanes that are on load, store or fault.
+//! 2. A variable is right only in the lanes that are on. Control flow makes that true again wherever
+//!    paths meet; see `lang::flow`.
+
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+mod lanes;
+mod one;
+mod survey;
+mod view;
+
+use crate::launch::Task;
+use crate::value::{Element, Prim, V};
+pub use lanes::{Lanes, OnLanes};
+pub use one::One;
+pub use survey::Survey;
+pub(crate) use survey::{Access, Findings, Region, Symbol, Use};
+pub use view::{Handle, List, View};
+pub(crate) use view::{Planes, relaxed};
+
+/// Where something is in the user's source: `file:line`.
+pub type Site = &'static str;
+
+/// Where a field or array is indexed, and what the source calls it there.
+#[derive(Clone, Copy)]
+pub struct Mention(pub Site, pub &'static str);
+
+/// One bit for each join that is open, by nesting depth. A bit is set once lanes have gone different ways
+/// since that join was opened; until then, arriving there is a plain assignment.
+pub type Splits = u64;
+
+pub trait Mode: Copy {
+    type Reg<S: Prim>: Copy;
+    /// A cell of a field, or part of one, whose index has been checked.
+    type Cell: Copy;
+    const LANES: usize;
+    /// Whether a loop runs more than once.
+    const REPEATS: bool = true;
+
+    /// Runs one operation with the mode's CPU features on.
+    #[inline(always)]
+    fn op_scope<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
+    /// Runs the body of a `#[func]`, leaving it to LLVM whether to inline.
+    #[inline]
+    fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
+    fn task(&self) -> &Task<'_>;
+    /// Whether integer overflow is a fault.
+    #[inline(always)]
+    fn checked(&self) -> bool {
+        false
+    }
+    /// The same context, in which LLVM knows that it is not.
+    #[inline(always)]
+    fn unchecked(&self) -> Self {
+        *self
+    }
+
+    fn splat<S: Prim>(&self, value: S) -> V<S, Self>;
+    /// The value, if it is known to be the same in all lanes.
+    fn uniform<S: Prim>(&self, value: V<S, Self>) -> Option<S>;
+    fn op<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, site: Site) -> V<S, Self>;
+    /// `a * b + c` for floats.
+    fn fuse<const EXACT: bool, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, c: V<S, Self>) -> V<S, Self>;
+    fn compare<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>) -> V<bool, Self>;
+    /// Rust's `as`, or with `BITS` the same bits as a type of the same size.
+    fn convert<const BITS: bool, S: Prim, D: Prim>(&self, value: V<S, Self>) -> V<D, Self>;
+    fn select<S: Prim>(&self, condition: V<bool, Self>, on: V<S, Self>, off: V<S, Self>) -> V<S, Self>;
+    /// Calls `f` for each value below `count` that `index` may have, with the lanes that have it.
+    fn for_each_value(&self, index: V<i32, Self>, count: usize, f: impl FnMut(usize, V<bool, Self>));
+    /// The entry of a list of `count` fields that `index` names. The index has been checked.
+    fn list_entry(&self, index: V<i32, Self>, count: usize, mention: Mention) -> usize;
+
+    /// False once every lane has left.
+    fn alive(&self) -> bool;
+    fn splits(&mut self) -> &mut Splits;
+    /// Moves the lanes where `condition` holds into the result. Without `TEST_ARM` or `TEST_REST`, that side
+    /// may stay alive with no lane on, which is cheaper than a test for a few harmless operations.
+    fn take<const TEST_ARM: bool, const TEST_REST: bool>(&mut self, condition: V<bool, Self>) -> Self;
+    /// The same context with no lane on.
+    fn emptied(&self) -> Self;
+    /// Turns on the lanes of `other` too.
+    fn unite(&mut self, other: &Self);
+    /// Makes [`Mode::alive`] exact.
+    fn recount(&mut self) {}
+    /// `new` in the lanes that are on, and `old` in the others.
+    fn blend<S: Prim>(&self, new: V<S, Self>, old: V<S, Self>) -> V<S, Self>;
+    /// Forgets that a value is the same in all lanes.
+    #[inline(always)]
+    fn vary<S: Prim>(&self, value: V<S, Self>) -> V<S, Self> {
+        value
+    }
+    /// The value of a variable that a loop assigns, as the loop starts.
+    #[inline(always)]
+    fn carry<S: Prim>(&self, value: V<S, Self>) -> V<S, Self> {
+        value
+    }
+    /// Notes that a loop with this many iterations, if known, encloses what follows in this context.
+    #[inline(always)]
+    fn repeat(&mut self, _times: Option<u64>) {}
+
+    /// Faults if `bad` holds in a lane that is on, with a message about that lane's `subject`.
+    fn fault_if<T: Element>(
+        &self,
+        bad: V<bool, Self>,
+        subject: &V<T, Self>,
+        site: Site,
+        message: impl FnOnce(T) -> String,
+    );
+    /// Calls `f` with the value of each lane that is on.
+    fn for_each_lane<T: Element>(&self, value: &V<T, Self>, f: impl FnMut(T));
+
+    /// Checks an index against a field's bounds.
+    fn locate<const N: usize>(
+        &self,
+        view: &View<N>,
+        index: &[V<i32, Self>; N],
+        mention: Mention,
+    ) -> Self::Cell;
+    /// The part of `cell` that starts `offset` bytes into it.
+    fn member(&self, cell: Self::Cell, offset: usize) -> Self::Cell;
+    /// Item `index` of a `cell` that holds `count` items of `size` bytes. The index has been checked.
+    fn item(&self, cell: Self::Cell, index: V<i32, Self>, count: usize, size: usize) -> Self::Cell;
+
+    /// # Safety
+    /// `cell` holds a `T`. That goes for the next three methods too.
+    unsafe fn load<T: Element>(&self, cell: &Self::Cell) -> V<T, Self>;
+    /// # Safety
+    /// As for [`Mode::load`].
+    unsafe fn store<T: Element>(&self, cell: &Self::Cell, value: &V<T, Self>);
+    /// Combines `value` into the cell with `ADD`, `SUB`, `MIN` or `MAX`, through the cell's sink if it has one.
+    ///
+    /// # Safety
+    /// As for [`Mode::load`].
+    unsafe fn update<const OP: u8, T: Element>(&self, cell: &Self::Cell, value: &V<T, Self>);
+    /// # Safety
+    /// As for [`Mode::load`].
+    unsafe fn fetch_add<S: Prim>(&self, cell: &Self::Cell, value: V<S, Self>) -> V<S, Self>;
+}
+
+/// Runs an expression as one operation of the mode: see [`Mode::op_scope`].
+macro_rules! scoped {
+    ($cx:expr, $body:expr) => {
+        $cx.op_scope(
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+pub(crate) use scoped;

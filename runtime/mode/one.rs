@@ -1,0 +1,271 @@
+//! One iteration at a time: host calls, the serial stages of a kernel, the portable path and `checked`.
+
+use super::{Mention, Mode, Planes, Site, Splits, Use, View, relaxed};
+use crate::launch::Task;
+use crate::value::planes::{self, Leaves};
+use crate::value::{Element, Prim, V, op, unrolled};
+
+#[derive(Clone, Copy)]
+pub struct One {
+    task: *const Task<'static>,
+    checked: bool,
+    alive: bool,
+    splits: Splits,
+    /// Which iteration of a parallel loop this is, for the race detector.
+    pub(crate) iteration: u64,
+}
+
+impl One {
+    /// # Safety
+    /// `task` outlives the result and its copies.
+    #[inline(always)]
+    pub(crate) unsafe fn new(task: &Task, checked: bool) -> Self {
+        One { task: std::ptr::from_ref(task).cast(), checked, alive: true, splits: 0, iteration: 0 }
+    }
+
+    #[inline(always)]
+    fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) {
+        if self.checked {
+            let leaf = (cell.planes.base, cell.offset + offset);
+            self.task().watch(leaf, cell.cell as usize, self.iteration, kind, S::encode(value), cell.site);
+        }
+    }
+
+    #[inline(always)]
+    fn check_overflow(&self, overflowed: bool, op: u8, site: Site) {
+        if self.checked && overflowed {
+            self.task().fault(site, &op::overflow_message(op));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cell {
+    planes: Planes,
+    /// The byte offset of the part of the element that is meant.
+    offset: usize,
+    cell: isize,
+    site: Site,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn address<S>(&self, offset: usize) -> *mut S {
+        self.planes.address(self.offset + offset, self.cell)
+    }
+}
+
+struct Load<'a>(&'a One, &'a Cell);
+impl Leaves<One> for Load<'_> {
+    #[inline(always)]
+    fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
+        let Load(cx, cell) = *self;
+        cx.watch(cell, offset, Use::Read, S::ZERO);
+        // SAFETY: `locate` checked the index, and the caller of `Mode::load` vouches for the type.
+        *value = S::lift(unsafe { cell.planes.load(cell.offset + offset, cell.cell) });
+    }
+}
+
+struct Store<'a>(&'a One, &'a Cell);
+impl Leaves<One> for Store<'_> {
+    #[inline(always)]
+    fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
+        let (Store(cx, cell), value) = (&*self, S::lower(*value));
+        cx.watch(cell, offset, Use::Store, value);
+        // SAFETY: as for `Load`, and `Mode::store` checked that the view is writable.
+        unsafe { relaxed::store(cell.address(offset), value) }
+    }
+}
+
+struct Update<'a, const OP: u8>(&'a One, &'a Cell);
+impl<const OP: u8> Leaves<One> for Update<'_, OP> {
+    #[inline(always)]
+    fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
+        let (Update(cx, cell), value) = (&*self, S::lower(*value));
+        cx.watch(cell, offset, Use::Update(OP), value);
+        // SAFETY: as for `Store`. A sink lives as long as the task whose views point to it.
+        unsafe {
+            match cell.planes.sink.as_ref() {
+                // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
+                Some(sink) if S::IS_FLOAT || !cx.checked => {
+                    sink.update::<OP, S>(cell.offset + offset, 1, 1, |_| cell.cell as usize, |_| value);
+                }
+                _ => cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.site),
+            }
+        }
+    }
+}
+
+impl Mode for One {
+    type Reg<S: Prim> = S;
+    type Cell = Cell;
+    const LANES: usize = 1;
+
+    #[inline(always)]
+    fn task(&self) -> &Task<'_> {
+        // SAFETY: the caller of `One::new` keeps the task alive.
+        unsafe { &*self.task.cast() }
+    }
+
+    #[inline(always)]
+    fn checked(&self) -> bool {
+        self.checked
+    }
+
+    #[inline(always)]
+    fn unchecked(&self) -> Self {
+        One { checked: false, ..*self }
+    }
+
+    #[inline(always)]
+    fn splat<S: Prim>(&self, value: S) -> V<S, Self> {
+        S::lift(value)
+    }
+
+    #[inline(always)]
+    fn uniform<S: Prim>(&self, value: V<S, Self>) -> Option<S> {
+        Some(S::lower(value))
+    }
+
+    #[inline(always)]
+    fn op<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, site: Site) -> V<S, Self> {
+        let (result, overflowed) = S::apply::<OP>(S::lower(a), S::lower(b));
+        if const { !S::IS_FLOAT } {
+            self.check_overflow(overflowed, OP, site);
+        }
+        S::lift(result)
+    }
+
+    #[inline(always)]
+    fn fuse<const EXACT: bool, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, c: V<S, Self>) -> V<S, Self> {
+        S::lift(S::fuse::<EXACT>(S::lower(a), S::lower(b), S::lower(c)))
+    }
+
+    #[inline(always)]
+    fn compare<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>) -> V<bool, Self> {
+        V::new(op::compare::<OP, S>(S::lower(a), S::lower(b)))
+    }
+
+    #[inline(always)]
+    fn convert<const BITS: bool, S: Prim, D: Prim>(&self, value: V<S, Self>) -> V<D, Self> {
+        D::lift(crate::value::convert::<BITS, S, D>(S::lower(value)))
+    }
+
+    #[inline(always)]
+    fn select<S: Prim>(&self, condition: V<bool, Self>, on: V<S, Self>, off: V<S, Self>) -> V<S, Self> {
+        if *condition { on } else { off }
+    }
+
+    #[inline(always)]
+    fn for_each_value(&self, index: V<i32, Self>, _: usize, mut f: impl FnMut(usize, V<bool, Self>)) {
+        f(*index as usize, V::new(true));
+    }
+
+    #[inline(always)]
+    fn list_entry(&self, index: V<i32, Self>, _: usize, _: Mention) -> usize {
+        *index as usize
+    }
+
+    #[inline(always)]
+    fn alive(&self) -> bool {
+        self.alive
+    }
+
+    #[inline(always)]
+    fn splits(&mut self) -> &mut Splits {
+        &mut self.splits
+    }
+
+    #[inline(always)]
+    fn take<const TEST_ARM: bool, const TEST_REST: bool>(&mut self, condition: V<bool, Self>) -> Self {
+        self.alive = !*condition;
+        One { alive: *condition, ..*self }
+    }
+
+    #[inline(always)]
+    fn emptied(&self) -> Self {
+        One { alive: false, ..*self }
+    }
+
+    #[inline(always)]
+    fn unite(&mut self, _: &Self) {
+        self.alive = true;
+    }
+
+    #[inline(always)]
+    fn blend<S: Prim>(&self, new: V<S, Self>, _: V<S, Self>) -> V<S, Self> {
+        new
+    }
+
+    #[inline(always)]
+    fn fault_if<T: Element>(
+        &self,
+        bad: V<bool, Self>,
+        subject: &V<T, Self>,
+        site: Site,
+        message: impl FnOnce(T) -> String,
+    ) {
+        if *bad {
+            self.task().fault_about(site, T::lower(*subject), message);
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_lane<T: Element>(&self, value: &V<T, Self>, mut f: impl FnMut(T)) {
+        f(T::lower(*value));
+    }
+
+    #[inline(always)]
+    fn locate<const N: usize>(&self, view: &View<N>, index: &[V<i32, Self>; N], mention: Mention) -> Cell {
+        view.check_bound();
+        let mut cell = 0usize;
+        unrolled!(N, |k| {
+            let (along, extent) = (index[k].wrapping_sub(view.origin[k]) as u32, view.extents[k] as u32);
+            if along >= extent {
+                view.out_of_range(self.task(), Element::lower(V::new(*index)), mention);
+            }
+            cell = cell * extent as usize + along as usize;
+        });
+        Cell { planes: view.planes, offset: 0, cell: cell as isize, site: mention.0 }
+    }
+
+    #[inline(always)]
+    fn member(&self, cell: Cell, offset: usize) -> Cell {
+        Cell { offset: cell.offset + offset, ..cell }
+    }
+
+    #[inline(always)]
+    fn item(&self, cell: Cell, index: V<i32, Self>, _: usize, size: usize) -> Cell {
+        self.member(cell, *index as usize * size)
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Element>(&self, cell: &Cell) -> V<T, Self> {
+        let mut value = T::blank(self);
+        planes::walk(&mut value, Load(self, cell));
+        value
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Element>(&self, cell: &Cell, value: &V<T, Self>) {
+        cell.planes.check_writable();
+        planes::walk(&mut { *value }, Store(self, cell));
+    }
+
+    #[inline(always)]
+    unsafe fn update<const OP: u8, T: Element>(&self, cell: &Cell, value: &V<T, Self>) {
+        cell.planes.check_writable();
+        planes::walk(&mut { *value }, Update::<OP>(self, cell));
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_add<S: Prim>(&self, cell: &Cell, value: V<S, Self>) -> V<S, Self> {
+        let value = S::lower(value);
+        cell.planes.check_writable();
+        self.watch(cell, 0, Use::FetchAdd, value);
+        // SAFETY: `locate` checked the index, the caller vouches for the type, and the view is writable.
+        let old = unsafe { relaxed::fetch_add(cell.address(0), value) };
+        self.check_overflow(S::apply::<{ op::ADD }>(old, value).1, op::ADD, cell.site);
+        S::lift(old)
+    }
+}

@@ -1,0 +1,66 @@
+//! What the macros' output refers to. None of it is for users, and any of it may change in any release.
+
+pub use crate::__dispatch as dispatch;
+pub use crate::lang::arith::*;
+pub use crate::lang::flow::*;
+pub use crate::lang::literal::*;
+pub use crate::lang::methods::probe;
+pub use crate::lang::place::*;
+pub use crate::lang::ranges::{
+    advance, axis, begin, coord, expect_trips, grid, item, more, range, range_inclusive,
+};
+pub use crate::lang::sequence::{from_end, from_start, parts};
+pub use crate::launch::{Arg, Backend, Binder, Cost, Executor, Fields, Partial, Portable, count_leaves};
+pub use crate::mode::{Mention, Mode, One, Site, Survey};
+pub use crate::value::{V, op};
+
+/// The traits that method calls resolve through.
+pub mod methods {
+    pub use crate::lang::fields::FieldLoops as _;
+    pub use crate::lang::methods::{ArrayMethods as _, NumberMethods as _, ScalarMethods as _};
+}
+
+/// Calls a kernel's body with the executor that `$backend` names. The `cfg`s are those of the user's crate:
+/// unoptimised lanes are slower than scalar code, so a debug build compiles none.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dispatch {
+    ($backend:ident, $body:expr, $($arg:expr),*) => {
+        match $backend {
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx512(lanes) => $body(lanes, $($arg),*),
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx2(lanes) => $body(lanes, $($arg),*),
+            _ => $body($crate::__private::Portable, $($arg),*),
+        }
+    };
+}
+
+/// Stands in for the twin of a function that has none, so that the error is ours.
+pub struct NotAFunc<F = ()>(F);
+
+impl<F: IsFunc> NotAFunc<F> {
+    pub fn run() {}
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel can call only functions that are marked `#[func]`",
+    label = "not a `#[func]`",
+    note = "add `#[func]` to the function; a `#[kernel]` can be called only from the host"
+)]
+pub trait IsFunc {}
+
+/// The number of iterations that the running code takes at once, for tests that lanes are in use.
+pub fn lane_count() -> i32 {
+    1
+}
+
+#[allow(non_camel_case_types)]
+pub struct lane_count {}
+
+impl lane_count {
+    #[inline(always)]
+    pub fn run<M: Mode>(cx: &M) -> V<i32, M> {
+        cx.splat(M::LANES as i32)
+    }
+}
