@@ -11,10 +11,11 @@ mod field;
 mod lang;
 #[allow(missing_docs)]
 mod launch;
-mod math;
+pub mod math;
 #[allow(missing_docs)]
 mod mode;
 mod simd;
+#[allow(missing_docs)]
 mod value;
 
 #[doc(hidden)]

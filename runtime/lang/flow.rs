@@ -116,6 +116,12 @@ pub fn select<T: Value + ?Sized, M: Mode>(
     })
 }
 
+/// [`select`], as the macro calls it.
+#[inline(always)]
+pub fn choose<T: Element, M: Mode>(cx: &M, _: Site, condition: &V<bool, M>, on: &V<T, M>, off: &V<T, M>) -> V<T, M> {
+    select(cx, *condition, on, off)
+}
+
 /// Marks a variable that the loop about to start assigns.
 #[inline(always)]
 pub fn carry<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {

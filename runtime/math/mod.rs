@@ -1,9 +1,11 @@
 //! Maths that is written in the kernel language itself, so that it runs in every mode and on the host.
 
+mod blend;
 mod decompose;
 mod host;
 mod matrix;
 pub(crate) mod scalar;
 mod vector;
 
+pub use blend::{lerp, select, smoothstep};
 pub use vector::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};

@@ -56,6 +56,7 @@ impl Emitter<'_> {
             }
         };
         let site = site(span);
+        let written = crossing.captures.iter().filter(|(_, writes)| *writes).map(|&(var, _)| self.var(var));
         at!(span=> {
             static COST: __rt::Cost = __rt::Cost::new();
             let plan = #plan;
@@ -64,6 +65,7 @@ impl Emitter<'_> {
                 #captures
                 __X::sweep::<#is_small, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials| {
                     let (mut cx, #slots) = (*cx, *partials);
+                    #(let mut #written = #written;)*
                     #body
                     *partials = #gathered;
                 });

@@ -104,26 +104,33 @@ impl Lower<'_> {
                 }
                 Ok(self.combine(span, "bitand", tests))
             }
-            Pat::Or(or) => {
-                let names = self.names.len();
-                let tests = or.cases.iter().map(|case| self.pattern(case, value, refutable));
-                let tests = tests.collect::<Result<Vec<_>>>()?;
-                if self.names.len() > names {
-                    return refuse(
-                        or,
-                        "the sides of `|` cannot bind names in a kernel; write an arm for each",
-                    );
-                }
-                Ok(tests
-                    .into_iter()
-                    .collect::<Option<_>>()
-                    .and_then(|tests| self.combine(span, "bitor", tests)))
-            }
+            Pat::Or(or) => self.either(&or.cases.iter().collect::<Vec<_>>(), value, refutable),
             _ => refuse(
                 pattern,
                 "a pattern in a kernel is made of names, numbers, constants, ranges, tuples and arrays",
             ),
         }
+    }
+
+    /// The sides of `|`. A name takes its value from the first side that matches.
+    fn either(&mut self, cases: &[&Pat], value: Var, refutable: bool) -> Result<Option<Var>> {
+        let (outer, span) = (self.names.len(), cases[0].span());
+        let first = self.pattern(cases[0], value, refutable)?;
+        let Some(first) = first.filter(|_| cases.len() > 1) else { return Ok(first) };
+        let bound = self.names.split_off(outer);
+        let rest = self.either(&cases[1..], value, refutable)?;
+        let others = self.names.split_off(outer);
+        for (name, _) in bound.iter().chain(&others) {
+            if ![&bound, &others].iter().all(|side| side.iter().any(|(other, _)| other == name)) {
+                return refuse(name, format!("`{name}` must be bound on every side of `|`"));
+            }
+        }
+        for (name, binding) in bound {
+            let other = others.iter().filter(|(other, _)| *other == name).map(|(_, other)| other.place.root);
+            let operands = [first, binding.place.root].into_iter().chain(other).collect();
+            self.declare(&name, binding.writable, None, Expr::Op("choose", quote!(), operands));
+        }
+        Ok(rest.map(|rest| self.op(span, "bitor", [first, rest])))
     }
 
     fn equals(&mut self, value: Var, constant: &impl ToTokens) -> Result<Option<Var>> {
