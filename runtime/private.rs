@@ -11,7 +11,7 @@ pub use crate::lang::ranges::{
 };
 pub use crate::lang::sequence::{from_end, from_start, parts};
 pub use crate::launch::{Arg, Backend, Binder, Cost, Executor, Fields, Partial, Portable, count_leaves};
-pub use crate::mode::{Mention, Mode, One, Site, Survey};
+pub use crate::mode::{Mode, Permission};
 pub use crate::value::{V, op};
 
 /// The traits that method calls resolve through.

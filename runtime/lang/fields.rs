@@ -6,11 +6,11 @@ use super::methods::{Borrowed, Receiver};
 use super::num::for_all;
 use super::place::Indexed;
 use super::ranges::{Grid, grid_between, range};
-use super::sequence::{self, checked};
+use super::sequence::{self, below, checked};
 use crate::field::Field;
 use crate::launch::Entry;
-use crate::mode::{Handle, List, Mention, Mode, Site};
-use crate::value::{Coord, Element, Integer, Prim, V, Value, Zip, op, spread};
+use crate::mode::{List, Mention, Mode, Permission, Site};
+use crate::value::{Coord, Element, Integer, V, Value, op, spread};
 
 /// An index into a field of rank `N`.
 #[diagnostic::on_unimplemented(
@@ -69,8 +69,8 @@ fn along<K: Integer, const N: usize, M: Mode>(
     values: [i32; N],
     axis: &V<K, M>,
 ) -> V<i32, M> {
-    let values = spread(cx, &Element::lift(values), false);
-    sequence::get::<[i32; N], M>(cx, &values, checked(cx, axis, N, Mention(site, "the field's axes")))
+    let values = spread(cx, &Element::lift(values), Permission::Read);
+    sequence::get::<[i32; N], M>(cx, &values, below(cx, axis, N, site, "the field's axes"))
 }
 
 impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
@@ -175,28 +175,13 @@ fn entry<F: Value, I: Integer, M: Mode>(
     index: &V<I, M>,
     mention: Mention,
 ) -> V<F, M> {
-    struct Enter<'a, F: Value, M>(&'a M, &'a List<F>);
-    impl<F: Value, M: Mode> Zip<M, crate::mode::One> for Enter<'_, F, M> {
-        #[inline(always)]
-        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, crate::mode::One>) {
-            *a = self.0.splat(S::lower(*b));
-        }
-        #[inline(always)]
-        fn handle<H: Handle>(&mut self, a: &mut H, b: &H) {
-            *a = b.enter(self.0, self.1.writable);
-            if self.1.shared {
-                a.share();
-            }
-        }
-    }
     let entries = list.entries();
     let at = cx.list_entry(checked(cx, index, entries.len(), mention), entries.len(), mention);
-    let mut found = F::blank(cx);
     // A survey does not fault, so it may get here with any index.
-    if let Some(entry) = entries.get(at) {
-        F::zip(&mut found, entry, &mut Enter(cx, list));
+    match entries.get(at) {
+        Some(entry) => spread(cx, entry, list.permission),
+        None => F::blank(cx),
     }
-    found
 }
 
 macro_rules! lists {

@@ -2,13 +2,13 @@
 
 use super::num::Num;
 use super::ranges::Local;
-use crate::mode::Mode;
+use crate::mode::{Mode, Permission, scoped};
 use crate::value::{Element, Prim, Real, Scalar, V, Value, filled, spread};
 
 /// A constant of the host.
 #[inline(always)]
 pub fn constant<T: Element, M: Mode>(cx: &M, value: T) -> V<T, M> {
-    crate::mode::scoped!(cx, spread(cx, &T::lift(value), false))
+    scoped!(cx, spread(cx, &T::lift(value), Permission::Read))
 }
 
 /// A variable that is assigned before it is read.

@@ -57,14 +57,14 @@ pub trait Subscript<Q>: Value {
     fn position<M: Mode>(cx: &M, index: &V<Self, M>, mention: Mention) -> V<i32, M>;
 }
 
+#[inline(always)]
+pub(crate) fn checked<I: Integer, M: Mode>(cx: &M, index: &V<I, M>, len: usize, mention: Mention) -> V<i32, M> {
+    below(cx, index, len, mention.0, mention.1)
+}
+
 /// Faults unless `index` is below `len` in every lane that is on.
 #[inline(always)]
-pub(crate) fn checked<I: Integer, M: Mode>(
-    cx: &M,
-    index: &V<I, M>,
-    len: usize,
-    mention: Mention,
-) -> V<i32, M> {
+pub(crate) fn below<I: Integer, M: Mode>(cx: &M, index: &V<I, M>, len: usize, site: Site, name: &str) -> V<i32, M> {
     scoped!(cx, {
         // As unsigned numbers, negative indices are too large.
         let outside = if const { size_of::<I>() <= 4 } {
@@ -72,8 +72,8 @@ pub(crate) fn checked<I: Integer, M: Mode>(
         } else {
             cx.compare::<{ op::LE }, u64>(cx.splat(len as u64), cx.convert::<false, I, u64>(*index))
         };
-        cx.fault_if(outside, index, mention.0, move |index| {
-            format!("index {index} is out of range for `{}`, whose bounds are 0..{len}", mention.1)
+        cx.fault_if(outside, index, site, move |index| {
+            format!("index {index} is out of range for `{name}`, whose bounds are 0..{len}")
         });
         cx.convert::<false, I, i32>(*index)
     })

@@ -6,7 +6,7 @@ use super::executor::Backend;
 use super::task::{Task, report_faults};
 use crate::device::{Device, Engine};
 use crate::field::{Field, Raw};
-use crate::mode::{List, Mode, One, View};
+use crate::mode::{List, Mode, One, Permission, View};
 use crate::value::{Element, V, Value, Zip, planes};
 
 /// Something that a kernel or a `#[func]` can be given.
@@ -42,6 +42,8 @@ pub trait Fields: Arg {
 /// Collects a call's fields, and keeps the views of its lists.
 pub struct Binder {
     engine: Option<Engine>,
+    /// The parameter being bound, which names a field that has no name of its own.
+    parameter: Option<&'static str>,
     lists: Vec<Box<dyn Any>>,
 }
 
@@ -53,7 +55,14 @@ impl Binder {
     /// those arguments meanwhile. The macros see to that.
     #[inline(always)]
     pub unsafe fn start() -> Self {
-        Binder { engine: None, lists: Vec::new() }
+        Binder { engine: None, parameter: None, lists: Vec::new() }
+    }
+
+    /// Says which parameter is bound next.
+    #[inline(always)]
+    pub fn at(&mut self, parameter: &'static str) -> &mut Self {
+        self.parameter = Some(parameter);
+        self
     }
 
     /// Runs a kernel on the most cautious device among its fields.
@@ -80,15 +89,15 @@ impl Binder {
     }
 
     #[inline(always)]
-    fn view<T: Element, const N: usize>(&mut self, raw: Raw<'_, N>, writable: bool) -> V<Field<T, N>, One> {
+    fn view<T: Element, const N: usize>(&mut self, raw: Raw<'_, N>, permission: Permission) -> V<Field<T, N>, One> {
         // Lanes hold the position of a cell in 32 bits.
         let widest = if raw.plane > i32::MAX as usize { Engine::Portable } else { raw.engine };
         self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
-        V::new(View::new(raw, planes::bytes::<T>(), writable))
+        V::new(View::new(Raw { name: raw.name.or(self.parameter), ..raw }, planes::bytes::<T>(), permission))
     }
 
-    fn list<F: Value + 'static>(&mut self, entries: Vec<V<F, One>>, writable: bool) -> List<F> {
-        let list = List::new(&entries, writable);
+    fn list<F: Value + 'static>(&mut self, entries: Vec<V<F, One>>, permission: Permission) -> List<F> {
+        let list = List::new(&entries, permission);
         self.lists.push(Box::new(entries));
         list
     }
@@ -97,7 +106,7 @@ impl Binder {
 /// Runs kernel-language code that takes no fields, for the host.
 #[inline(always)]
 pub(crate) fn on_host<R: Element>(code: impl FnOnce(&One) -> V<R, One>) -> R {
-    Binder { engine: None, lists: Vec::new() }.call(code)
+    Binder { engine: None, parameter: None, lists: Vec::new() }.call(code)
 }
 
 impl<T: Element> Arg for T {
@@ -147,12 +156,12 @@ impl<T: Element, const N: usize> Arg for Field<T, N> {
 
     #[inline(always)]
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
-        binder.view(self.raw(), false)
+        binder.view(self.raw(), Permission::Read)
     }
 
     #[inline(always)]
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
-        binder.view(self.raw_mut(), true)
+        binder.view(self.raw_mut(), Permission::Write)
     }
 }
 
@@ -206,7 +215,7 @@ macro_rules! lists {
 
             #[inline(always)]
             fn blank<M: Mode>(_: &M) -> V<Self, M> {
-                V::new(List::new(&[], false))
+                V::new(List::new(&[], Permission::Read))
             }
 
             #[inline(always)]
@@ -223,17 +232,19 @@ macro_rules! lists {
             }
 
             fn bind(&self, binder: &mut Binder) -> V<Self, One> {
+                binder.parameter = None;
                 let entries = self.iter().map(|entry| entry.field().bind(binder)).collect();
-                V::new(binder.list(entries, false))
+                V::new(binder.list(entries, Permission::Read))
             }
 
             fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
+                binder.parameter = None;
                 let bind = |entry: &mut E| match entry.field_mut() {
                     Some(field) => field.bind_mut(binder),
                     None => entry.field().bind(binder),
                 };
                 let entries = self.iter_mut().map(bind).collect();
-                V::new(binder.list(entries, true))
+                V::new(binder.list(entries, Permission::Write))
             }
         }
 
@@ -250,10 +261,12 @@ impl<T: Element, const N: usize, const K: usize> Arg for [Field<T, N>; K] {
     }
 
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
+        binder.parameter = None;
         V::new(self.each_ref().map(|field| field.bind(binder)))
     }
 
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
+        binder.parameter = None;
         V::new(self.each_mut().map(|field| field.bind_mut(binder)))
     }
 }

@@ -12,11 +12,11 @@ use super::reduce::{Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Cursor, Domain, Run, Steps};
 use super::task::Task;
 use crate::device::Engine;
-use crate::mode::{Findings, Handle, Lanes, Mode, One, Site, Survey, Symbol};
+use crate::mode::{Findings, Lanes, Mode, One, Permission, Site, Survey, Symbol};
 use crate::simd::Isa;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
-use crate::value::{Element, Integer, Prim, V, Value, Zip, op, spread};
+use crate::value::{Element, Integer, Prim, V, Value, op, spread};
 
 /// More iterations than any machine will finish. The limit keeps the counting of steps from overflowing.
 const MAX_ITERATIONS: u64 = 1 << 62;
@@ -27,27 +27,8 @@ pub trait Executor: Copy {
     /// The part of a loop over `D` that one thread takes at once.
     type Part<'a, D: Domain>;
 
-    /// A local from before a parallel loop, as the loop sees it. `WRITES` says whether the loop may write it.
-    fn capture<const WRITES: bool, T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, Self::Serial>)
-    -> V<T, M>;
-
-    /// The same for a field that is `#[shared]`.
-    #[inline(always)]
-    fn capture_shared<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, Self::Serial>) -> V<T, M> {
-        struct Share;
-        impl<M: Mode> Zip<M, M> for Share {
-            #[inline(always)]
-            fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, _: &V<S, M>) {}
-            #[inline(always)]
-            fn handle<H: Handle>(&mut self, handle: &mut H, _: &H) {
-                handle.share();
-            }
-        }
-        let local = Self::capture::<true, T, M>(cx, local);
-        let mut shared = local;
-        T::zip(&mut shared, &local, &mut Share);
-        shared
-    }
+    /// A local from before a parallel loop, as the loop sees it, with what the loop may do to its fields.
+    fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, Self::Serial>, permission: Permission) -> V<T, M>;
 
     /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `ALWAYS`,
     /// the macro has proved all that it takes to run the loop, and only the race detector wants to know.
@@ -190,8 +171,8 @@ impl<W: Width> Executor for W {
     type Part<'a, D: Domain> = Part<'a, D>;
 
     #[inline(always)]
-    fn capture<const WRITES: bool, T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, One>) -> V<T, M> {
-        spread(cx, local, WRITES)
+    fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, One>, permission: Permission) -> V<T, M> {
+        spread(cx, local, permission)
     }
 
     #[inline(always)]

@@ -132,7 +132,7 @@ impl<'a> Sink<'a> {
 
     /// # Safety
     /// As for [`Sink::update`].
-    #[inline]
+    #[inline(never)]
     unsafe fn update_one<const OP: u8, S: Prim>(&self, offset: usize, cell: usize, value: S) {
         unsafe fn apply<const OP: u8, S: Prim>(address: *mut u8, bits: u64) {
             // SAFETY: the address was a leaf of a writable field when it was logged, in this launch.

@@ -18,15 +18,15 @@ pub use lanes::{Lanes, OnLanes};
 pub use one::One;
 pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Symbol, Use};
-pub use view::{Handle, List, View};
+pub use view::{Handle, List, Permission, View};
 pub(crate) use view::{Planes, relaxed};
 
 /// Where something is in the user's source: `file:line`.
 pub type Site = &'static str;
 
-/// Where a field or array is indexed, and what the source calls it there.
-#[derive(Clone, Copy)]
-pub struct Mention(pub Site, pub &'static str);
+/// Where a field or array is indexed, and what the source calls it there. It is one pointer, because a
+/// struct that a cold call takes by value gets built in the hot loop.
+pub type Mention = &'static (Site, &'static str);
 
 /// One bit for each join that is open, by nesting depth. A bit is set once lanes have gone different ways
 /// since that join was opened; until then, arriving there is a plain assignment.

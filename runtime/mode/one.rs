@@ -83,14 +83,13 @@ impl<const OP: u8> Leaves<One> for Update<'_, OP> {
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let (Update(cx, cell), value) = (&*self, S::lower(*value));
         cx.watch(cell, offset, Use::Update(OP), value);
-        // SAFETY: as for `Store`. A sink lives as long as the task whose views point to it.
+        // SAFETY: as for `Store`.
         unsafe {
-            match cell.planes.sink.as_ref() {
-                // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
-                Some(sink) if S::IS_FLOAT || !cx.checked => {
-                    sink.update::<OP, S>(cell.offset + offset, 1, 1, |_| cell.cell as usize, |_| value);
-                }
-                _ => cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.site),
+            // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
+            if const { !S::IS_FLOAT } && cx.checked {
+                cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.site);
+            } else {
+                cell.planes.update::<OP, S>(cell.offset + offset, cell.cell, value);
             }
         }
     }

@@ -7,7 +7,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Mention, Mode, Site, Splits, View};
+use super::{Mention, Mode, Permission, Site, Splits, View};
 use crate::launch::{LeafType, Task};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, op};
@@ -293,14 +293,14 @@ impl Mode for Survey {
         index: &[V<i32, Self>; N],
         mention: Mention,
     ) -> Self::Cell {
-        view.planes.writable.then(|| {
+        view.planes.writable().then(|| {
             self.add(Region {
                 base: view.planes.base,
                 plane: view.planes.plane,
                 bytes: view.bytes,
                 extents: view.extents.to_vec(),
                 origin: view.origin.to_vec(),
-                shared: view.shared,
+                shared: view.planes.permission == Permission::Shared,
                 name: view.name(mention).to_owned(),
                 site: mention.0,
                 index: (0..N).map(|k| from_origin(index[k], view.origin[k])).collect(),

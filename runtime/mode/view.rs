@@ -13,12 +13,20 @@ use crate::field::{Raw, out_of_range};
 use crate::launch::{Sink, Task};
 use crate::value::{Prim, V, Value, planes};
 
+/// What may be done to a field. It fills a word, because padding in a view becomes stores in hot loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+pub enum Permission {
+    Read,
+    Write,
+    /// Written under `#[shared]`.
+    Shared,
+}
+
 /// A reference to fields, which is the same in every mode.
 pub trait Handle: Copy {
     /// The handle as one thread of a parallel loop holds it.
-    fn enter<M: Mode>(&self, cx: &M, writable: bool) -> Self;
-    /// Marks the fields as `#[shared]`.
-    fn share(&mut self);
+    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self;
 }
 
 /// The storage of a field and what may be done to it.
@@ -27,12 +35,17 @@ pub(crate) struct Planes {
     /// Also identifies a writable field, since no other view has its storage.
     pub base: *mut u8,
     pub plane: usize,
-    pub writable: bool,
+    pub permission: Permission,
     /// Where this thread's accumulations go, or null if they go to the field itself.
     pub sink: *const Sink<'static>,
 }
 
 impl Planes {
+    #[inline(always)]
+    pub fn writable(&self) -> bool {
+        self.permission != Permission::Read
+    }
+
     #[inline(always)]
     pub fn address<S>(&self, offset: usize, cell: isize) -> *mut S {
         planes::address(self.base, self.plane, offset, cell)
@@ -41,7 +54,7 @@ impl Planes {
     /// Upholds invariant 3. The macro refuses such writes, so this folds away.
     #[inline(always)]
     pub fn check_writable(&self) {
-        assert!(self.writable, "fieldloom bug: a write to a field that is borrowed for reading");
+        assert!(self.writable(), "fieldloom bug: a write to a field that is borrowed for reading");
     }
 
     /// # Safety
@@ -50,7 +63,22 @@ impl Planes {
     pub unsafe fn load<S: Prim>(&self, offset: usize, cell: isize) -> S {
         let address = self.address::<S>(offset, cell);
         // SAFETY: invariant 1 and the caller make the address valid, and invariant 2 rules out a data race.
-        unsafe { if self.writable { relaxed::load(address) } else { address.read() } }
+        unsafe { if self.writable() { relaxed::load(address) } else { address.read() } }
+    }
+
+    /// Accumulates into one leaf, through the sink if there is one.
+    ///
+    /// # Safety
+    /// As for [`Planes::load`], and the view is writable.
+    #[inline(always)]
+    pub unsafe fn update<const OP: u8, S: Prim>(&self, offset: usize, cell: isize, value: S) {
+        // SAFETY: passed on to the caller. A sink lives as long as the task whose views point to it.
+        unsafe {
+            match self.sink.as_ref() {
+                Some(sink) => sink.update::<OP, S>(offset, 1, 1, |_| cell as usize, |_| value),
+                None => _ = relaxed::update::<OP, S>(self.address(offset, cell), value),
+            }
+        }
     }
 }
 
@@ -62,25 +90,23 @@ pub struct View<const N: usize> {
     pub(crate) name: Option<NonNull<str>>,
     /// The bytes in one element.
     pub(crate) bytes: usize,
-    pub(crate) shared: bool,
 }
 
 impl<const N: usize> View<N> {
     /// A view in which no index is valid. At rank 0 one always is, so `locate` also refuses a null base.
     pub(crate) const EMPTY: Self = View {
-        planes: Planes { base: ptr::null_mut(), plane: 0, writable: false, sink: ptr::null() },
+        planes: Planes { base: ptr::null_mut(), plane: 0, permission: Permission::Read, sink: ptr::null() },
         extents: [0; N],
         origin: [0; N],
         name: None,
         bytes: 0,
-        shared: false,
     };
 
     #[inline(always)]
-    pub(crate) fn new(raw: Raw<'_, N>, bytes: usize, writable: bool) -> Self {
+    pub(crate) fn new(raw: Raw<'_, N>, bytes: usize, permission: Permission) -> Self {
         let Raw { base, plane, extents, origin, name, .. } = raw;
-        let planes = Planes { base, plane, writable, sink: ptr::null() };
-        View { planes, extents, origin, name: name.map(NonNull::from), bytes, shared: false }
+        let planes = Planes { base, plane, permission, sink: ptr::null() };
+        View { planes, extents, origin, name: name.map(NonNull::from), bytes }
     }
 
     /// The field's own name, or else what the source calls it.
@@ -104,31 +130,26 @@ impl<const N: usize> View<N> {
 
 impl<const N: usize> Handle for View<N> {
     #[inline(always)]
-    fn enter<M: Mode>(&self, cx: &M, writable: bool) -> Self {
+    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
         let mut sink = ptr::null();
-        if writable {
+        if permission != Permission::Read {
             self.planes.check_writable();
             sink = cx.task().sink_for(self.planes.base);
         }
-        View { planes: Planes { writable, sink, ..self.planes }, ..*self }
-    }
-
-    fn share(&mut self) {
-        self.shared = true;
+        View { planes: Planes { permission, sink, ..self.planes }, ..*self }
     }
 }
 
 /// A list of fields. Its entries stay as the launch bound them, and are entered as they are picked.
 pub struct List<F: Value> {
     pub(crate) entries: NonNull<[V<F, One>]>,
-    pub(crate) writable: bool,
-    pub(crate) shared: bool,
+    pub(crate) permission: Permission,
 }
 
 impl<F: Value> List<F> {
     #[inline(always)]
-    pub(crate) fn new(entries: &[V<F, One>], writable: bool) -> Self {
-        List { entries: NonNull::from(entries), writable, shared: false }
+    pub(crate) fn new(entries: &[V<F, One>], permission: Permission) -> Self {
+        List { entries: NonNull::from(entries), permission }
     }
 
     #[inline(always)]
@@ -148,12 +169,8 @@ impl<F: Value> Clone for List<F> {
 
 impl<F: Value> Handle for List<F> {
     #[inline(always)]
-    fn enter<M: Mode>(&self, _: &M, writable: bool) -> Self {
-        List { writable, ..*self }
-    }
-
-    fn share(&mut self) {
-        self.shared = true;
+    fn enter<M: Mode>(&self, _: &M, permission: Permission) -> Self {
+        List { permission, ..*self }
     }
 }
 

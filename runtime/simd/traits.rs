@@ -29,6 +29,9 @@ pub trait Isa: Copy + Send + Sync + 'static {
     /// The same, never inlined.
     fn apart<R>(self, f: impl FnOnce() -> R) -> R;
 
+    /// Asks for the cache line at `address`, which need not be valid.
+    fn prefetch(self, address: *const u8);
+
     // Conversions follow Rust's `as`: floats saturate, and NaN becomes zero.
     fn f32_to_f64(x: Self::F32) -> Self::F64;
     fn f64_to_f32(x: Self::F64) -> Self::F32;

@@ -12,7 +12,7 @@ mod vector;
 use std::fmt::Debug;
 use std::ops::{Deref, DerefMut};
 
-use crate::mode::{Handle, Mode, One};
+use crate::mode::{Handle, Mode, One, Permission};
 pub(crate) use compound::filled;
 pub(crate) use prim::convert;
 pub use prim::{Bits, Class, Integer, Prim, Real, Scalar};
@@ -118,8 +118,8 @@ pub trait Element: Value + Copy + Debug + PartialEq + Send + Sync + 'static {
 
 /// Gives every lane of `cx` the same value.
 #[inline(always)]
-pub(crate) fn spread<T: Value + ?Sized, M: Mode>(cx: &M, value: &V<T, One>, writable: bool) -> V<T, M> {
-    struct Spread<'a, M>(&'a M, bool);
+pub(crate) fn spread<T: Value + ?Sized, M: Mode>(cx: &M, value: &V<T, One>, permission: Permission) -> V<T, M> {
+    struct Spread<'a, M>(&'a M, Permission);
     impl<M: Mode> Zip<M, One> for Spread<'_, M> {
         #[inline(always)]
         fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, One>) {
@@ -131,7 +131,7 @@ pub(crate) fn spread<T: Value + ?Sized, M: Mode>(cx: &M, value: &V<T, One>, writ
         }
     }
     let mut out = T::blank(cx);
-    T::zip(&mut out, value, &mut Spread(cx, writable));
+    T::zip(&mut out, value, &mut Spread(cx, permission));
     out
 }
 

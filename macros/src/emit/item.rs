@@ -51,13 +51,14 @@ fn passed(signature: &Signature) -> Vec<Ident> {
 fn bind(signature: &Signature) -> TokenStream {
     let binds =
         signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
+            let label = name.to_string();
             let bound = match (passing, signature.kind) {
-                (Passing::Value, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(&#name, &mut binder)),
-                (Passing::Shared, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(#name, &mut binder)),
+                (Passing::Value, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(&#name, binder.at(#label))),
+                (Passing::Shared, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(#name, binder.at(#label))),
                 (Passing::Mutable, Kind::Kernel) => {
-                    at!(ty.span()=> <#ty as __rt::Fields>::bind_fields(#name, &mut binder))
+                    at!(ty.span()=> <#ty as __rt::Fields>::bind_fields(#name, binder.at(#label)))
                 }
-                (Passing::Mutable, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind_mut(#name, &mut binder)),
+                (Passing::Mutable, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind_mut(#name, binder.at(#label))),
             };
             at!(here()=> let mut #value = #bound;)
         });

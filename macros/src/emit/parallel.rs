@@ -15,10 +15,12 @@ impl Emitter<'_> {
         let captures: TokenStream = (crossing.captures.iter())
             .map(|&(var, writes)| {
                 let name = self.var(var);
-                match writes && shared.contains(&var) {
-                    true => at!(span=> let mut #name = __X::capture_shared(cx, &#name);),
-                    false => at!(span=> let mut #name = __X::capture::<#writes, _, _>(cx, &#name);),
-                }
+                let permission = match (writes, shared.contains(&var)) {
+                    (false, _) => at!(span=> Read),
+                    (true, false) => at!(span=> Write),
+                    (true, true) => at!(span=> Shared),
+                };
+                at!(span=> let mut #name = __X::capture(cx, &#name, __rt::Permission::#permission);)
             })
             .collect();
         // The loop's joins are its own: no exit leaves it.

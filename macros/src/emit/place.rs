@@ -50,7 +50,7 @@ impl Emitter<'_> {
                 }
                 Step::Index { index, of, span } => {
                     let (varies, site) = (self.function.varying.contains(index), site(*span));
-                    let (name, mention) = (self.var(*index), at!(*span=> __rt::Mention(#site, #of)));
+                    let (name, mention) = (self.var(*index), at!(*span=> &(#site, #of)));
                     let index = at!(self.span(*index)=> &#name);
                     walk.extend(at!(*span=>
                         let mut #part = __rt::index::<#varies, _, _, _>(&cx, #mention, &#current, #index);

@@ -27,6 +27,11 @@ fn mentioned(format: &str) -> Vec<String> {
     names
 }
 
+/// An assertion's condition with the user's own spacing, which only tokens that were never parsed keep.
+fn written(assertion: &syn::Macro) -> String {
+    assertion.tokens.to_string().trim_end_matches(',').to_owned()
+}
+
 /// The values that a message needs, and the names that its closure gives them.
 #[derive(Default)]
 struct Subjects(Vec<(Var, Ident)>);
@@ -102,7 +107,7 @@ impl Lower<'_> {
         match (kind, args) {
             ("assert", [condition, message @ ..]) => {
                 let (holds, cause) =
-                    (self.value(condition, Hint::Plain)?, format!("assertion failed: {}", text(condition)));
+                    (self.value(condition, Hint::Plain)?, format!("assertion failed: {}", written(mac)));
                 self.branch(holds, |_| Ok(()), |this| this.fail(span, &cause, "", message, None))
             }
             (_, [left, right, message @ ..]) => {

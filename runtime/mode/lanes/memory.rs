@@ -4,28 +4,30 @@
 //! A [`Cell`] is within its field in every lane that was on when it was located. It is used under the same
 //! lanes, of which the macro makes sure that there is at least one. Other lanes' positions are arbitrary.
 
-use std::hint::black_box;
-
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit};
 use crate::mode::{Mention, Mode, Planes, View, relaxed, scoped};
 use crate::simd::{Ints, Isa, Mask, On, Vector};
 use crate::value::planes::{self, Leaves};
-use crate::value::{Element, Prim, V, op, unrolled};
+use crate::value::{Element, Prim, V, unrolled};
+
+const CACHE_LINE: usize = 64;
+/// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
+const PREFETCH_BYTES: usize = 1536;
 
 /// Beyond [`VARYING`]: each lane also means another item of its element.
-const SCATTERED: Shape = 7;
+pub const SCATTERED: Shape = 7;
 
 #[derive(Clone, Copy)]
 pub struct Cell<I: Isa> {
-    planes: Planes,
-    shape: Shape,
+    pub(super) planes: Planes,
+    pub(super) shape: Shape,
     /// The byte offset of the part of the element that is meant.
-    offset: usize,
+    pub(super) offset: usize,
     /// Lane 0's cell, if the shape is uniform or linear.
-    first: isize,
+    pub(super) first: isize,
     /// Each lane's cell, if the shape is varying or scattered.
-    cells: I::I32,
+    pub(super) cells: I::I32,
     /// What each lane adds to `offset`.
     offsets: I::I32,
 }
@@ -46,7 +48,7 @@ impl<I: Isa> Cell<I> {
     }
 
     #[inline(always)]
-    fn each_cell(&self) -> I::I32 {
+    pub(super) fn each_cell(&self) -> I::I32 {
         let isa = self.cells.isa();
         match self.shape {
             UNIFORM => I::I32::splat(isa, self.first as i32),
@@ -57,7 +59,7 @@ impl<I: Isa> Cell<I> {
 
     /// Each lane's offset and cell.
     #[inline(always)]
-    fn spots(&self) -> impl Fn(usize) -> (usize, isize) + use<I> {
+    pub(super) fn spots(&self) -> impl Fn(usize) -> (usize, isize) + use<I> {
         let (offset, offsets, cells) = (self.offset, self.offsets.to_array(), self.each_cell().to_array());
         move |l| (offset + offsets.as_ref()[l % I::LANES] as usize, cells.as_ref()[l % I::LANES] as isize)
     }
@@ -150,6 +152,20 @@ fn locate_each<I: Isa, const N: usize>(
     Cell { planes: view.planes, shape: VARYING, offset: 0, first: 0, cells, offsets: zero }
 }
 
+/// Loads a run of cells, and asks for those that a later step will probably want. The bounds checks fill the
+/// CPU's window of instructions, so by itself it would not look far enough ahead to keep memory busy.
+///
+/// # Safety
+/// As for [`Register::load`].
+#[inline(always)]
+pub(super) unsafe fn load_run<const RACY: bool, S: Prim, I: Isa>(isa: I, run: *const S, on: On<I>) -> S::Register<I> {
+    unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
+        isa.prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
+    });
+    // SAFETY: passed on to the caller.
+    unsafe { Register::load::<RACY>(run, on) }
+}
+
 struct Load<'a, const SHAPE: Shape, const RACY: bool, I: Isa>(&'a Lanes<I>, &'a Cell<I>);
 impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_, SHAPE, RACY, I> {
     #[inline(always)]
@@ -161,7 +177,7 @@ impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_,
         *value = S::wrap(unsafe {
             match SHAPE {
                 UNIFORM => Register::splat(cx.isa, planes.load::<S>(start, cell.first)),
-                LINEAR => Register::load::<RACY>(planes.address::<S>(start, cell.first), cx.on),
+                LINEAR => load_run::<RACY, S, I>(cx.isa, planes.address(start, cell.first), cx.on),
                 VARYING if const { size_of::<S>() >= 4 } => {
                     Register::gather(planes.address::<S>(start, 0), cell.cells, cx.on)
                 }
@@ -188,7 +204,7 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
         planes::walk(&mut value, Load::<SHAPE, RACY, I>(cx, cell));
         value
     }
-    match (cell.shape, cell.planes.writable) {
+    match (cell.shape, cell.planes.writable()) {
         (UNIFORM, _) => scoped!(cx, walk::<UNIFORM, true, T, I>(cx, cell)),
         (LINEAR, false) => scoped!(cx, walk::<LINEAR, false, T, I>(cx, cell)),
         (LINEAR, true) => scoped!(cx, walk::<LINEAR, true, T, I>(cx, cell)),
@@ -228,138 +244,4 @@ pub unsafe fn store<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>, value: &V
         let (cx, cell, mut value) = (*cx, *cell, *value);
         cx.isa.apart(move || planes::walk(&mut value, Store::<SCATTERED, I>(&cx, &cell)));
     }
-}
-
-/// Updates a run of cells with vector instructions.
-///
-/// # Safety
-/// As for a racy load and a store of the run.
-#[inline(always)]
-unsafe fn update_run<const OP: u8, S: Prim, I: Isa>(isa: I, run: *mut S, on: On<I>, value: V<S, Lanes<I>>) {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        let old = S::Register::<I>::load::<true>(run, on);
-        Register::op::<OP>(isa, old, S::register(value)).store(isa, run, on);
-    }
-}
-
-struct Update<'a, const OP: u8, const SHAPE: Shape, I: Isa>(&'a Lanes<I>, &'a Cell<I>);
-impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, OP, SHAPE, I> {
-    #[inline(always)]
-    fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
-        let Update(cx, cell) = *self;
-        let (start, bits) = (cell.offset + offset, cx.on.bits);
-        // SAFETY: as for `Store`. A sink lives as long as the task whose views point to it.
-        unsafe {
-            if SHAPE == LINEAR {
-                return update_run::<OP, S, I>(cx.isa, cell.planes.address(start, cell.first), cx.on, *value);
-            }
-            let sink = cell.planes.sink.as_ref();
-            if SHAPE == UNIFORM {
-                // One cell takes all lanes, so they are combined first.
-                let total = cx.combine::<OP, S>(*value);
-                match sink {
-                    Some(sink) => sink.update::<OP, S>(start, 1, 1, |_| cell.first as usize, |_| total),
-                    None => _ = relaxed::update::<OP, S>(cell.planes.address(start, cell.first), total),
-                }
-                return;
-            }
-            let values = Lanes::lanes(*value);
-            if let Some(sink) = sink.filter(|_| cell.shape != SCATTERED) {
-                if let Some(run) = sink.array::<S>(cell.first).filter(|_| cell.shape == LINEAR) {
-                    return update_run::<OP, S, I>(cx.isa, run, cx.on, *value);
-                }
-                // Read back from memory, a lane costs less than it does to extract.
-                let cells = cell.each_cell().to_array();
-                let cells = black_box(&cells);
-                let cell_of = |l: usize| cells.as_ref()[l % I::LANES] as u32 as usize;
-                return sink.update::<OP, S>(start, I::LANES, bits, cell_of, values);
-            }
-            let spots = cell.spots();
-            for l in each_bit(bits) {
-                let (part, at) = spots(l);
-                match sink {
-                    Some(sink) => sink.update::<OP, S>(part + offset, 1, 1, |_| at as usize, |_| values(l)),
-                    None => _ = relaxed::update::<OP, S>(cell.planes.address(part + offset, at), values(l)),
-                }
-            }
-        }
-    }
-}
-
-/// Lines up the leaves of an element of up to four `f32`s as they lie in a sink's node.
-struct Node<'a, I: Isa>(&'a mut [I::F32; 4], &'a mut bool, I);
-impl<I: Isa> Leaves<Lanes<I>> for Node<'_, I> {
-    #[inline(always)]
-    fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
-        if const { S::IS_FLOAT && size_of::<S>() == 4 } && offset < 16 {
-            self.0[offset / 4] = S::register(*value).convert::<false, f32>(self.2).0;
-        } else {
-            *self.1 = false;
-        }
-    }
-}
-
-#[inline(always)]
-pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
-    cx: &Lanes<I>,
-    cell: &Cell<I>,
-    value: &V<T, Lanes<I>>,
-) {
-    cell.planes.check_writable();
-    if cell.shape == LINEAR && cell.planes.sink.is_null() {
-        return scoped!(cx, planes::walk(&mut { *value }, Update::<OP, LINEAR, I>(cx, cell)));
-    }
-    if const { matches!(OP, op::ADD | op::SUB) && matches!(planes::bytes::<T>(), 8 | 12 | 16) }
-        && cell.shape == VARYING
-        && cell.offset == 0
-    {
-        let (mut node, mut fits) = ([I::F32::splat(cx.isa, 0.0); 4], true);
-        planes::walk(&mut { *value }, Node(&mut node, &mut fits, cx.isa));
-        // SAFETY: a sink lives as long as the task whose views point to it.
-        let nodes = unsafe { cell.planes.sink.as_ref() }.and_then(|sink| sink.nodes());
-        if fits && let Some(nodes) = nodes {
-            let (cells, bits) = (cell.cells, cx.on.bits);
-            let node = if OP == op::SUB { [-node[0], -node[1], -node[2], -node[3]] } else { node };
-            // SAFETY: the sink has a node for each cell that this loop can update, and belongs to this thread.
-            return cx.isa.apart(move || unsafe { I::add_to_nodes(nodes, cells, node, bits) });
-        }
-    }
-    let (cx, cell, mut value) = (*cx, *cell, *value);
-    if cell.shape == UNIFORM {
-        cx.isa.apart(move || planes::walk(&mut value, Update::<OP, UNIFORM, I>(&cx, &cell)));
-    } else {
-        cx.isa.apart(move || planes::walk(&mut value, Update::<OP, SCATTERED, I>(&cx, &cell)));
-    }
-}
-
-#[inline(always)]
-pub unsafe fn fetch_add<S: Prim, I: Isa>(
-    cx: &Lanes<I>,
-    cell: &Cell<I>,
-    value: V<S, Lanes<I>>,
-) -> V<S, Lanes<I>> {
-    cell.planes.check_writable();
-    let (isa, bits, cell) = (cx.isa, cx.on.bits, *cell);
-    isa.apart(move || {
-        let (spots, values) = (cell.spots(), Lanes::lanes(value));
-        // SAFETY: as for `Store`.
-        let add = |address, value| unsafe { relaxed::fetch_add::<S>(address, value) };
-        let on = |l: usize| bits >> l & 1 != 0;
-        if const { !S::IS_FLOAT } && cell.shape == UNIFORM {
-            // Threads fight over a shared counter, so all lanes claim their slots in one step.
-            let plus = |a, b| S::apply::<{ op::ADD }>(a, b).0;
-            let total = each_bit(bits).map(&values).fold(S::ZERO, plus);
-            let mut next = add(cell.planes.address(cell.offset, cell.first), total);
-            return S::wrap(Register::from_fn(isa, |l| {
-                let old = next;
-                next = if on(l) { plus(old, values(l)) } else { old };
-                old
-            }));
-        }
-        S::wrap(Register::from_fn(isa, |l| {
-            let (part, at) = spots(l);
-            if on(l) { add(cell.planes.address(part, at), values(l)) } else { S::ZERO }
-        }))
-    })
 }

@@ -5,6 +5,7 @@ mod int;
 mod memory;
 mod register;
 mod truth;
+mod update;
 
 use super::{Mention, Mode, One, Site, Splits, View, scoped};
 use crate::launch::Task;
@@ -319,12 +320,12 @@ impl<I: Isa> Mode for Lanes<I> {
     #[inline(always)]
     unsafe fn update<const OP: u8, T: Element>(&self, cell: &Cell<I>, value: &V<T, Self>) {
         // SAFETY: passed on to the caller.
-        unsafe { memory::update::<OP, T, I>(self, cell, value) }
+        unsafe { update::update::<OP, T, I>(self, cell, value) }
     }
 
     #[inline(always)]
     unsafe fn fetch_add<S: Prim>(&self, cell: &Cell<I>, value: V<S, Self>) -> V<S, Self> {
         // SAFETY: passed on to the caller.
-        unsafe { memory::fetch_add(self, cell, value) }
+        unsafe { update::fetch_add(self, cell, value) }
     }
 }

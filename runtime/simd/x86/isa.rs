@@ -75,6 +75,13 @@ macro_rules! instruction_set {
 
             entries!([$($feature),*] #[inline] op #[inline] body #[inline(never)] apart);
 
+            #[inline(always)]
+            fn prefetch(self, address: *const u8) {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                // SAFETY: all of x86-64 has SSE, and a prefetch never faults.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+            }
+
             conversions! { same:
                 i32_to_f32(I32) -> F32, u32_to_f32(I32) -> F32, f32_to_i32(F32) -> I32, f32_to_u32(F32) -> I32
             }
