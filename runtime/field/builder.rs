@@ -115,7 +115,10 @@ impl<T: Element, const N: usize> Field<T, N> {
         )
     }
 
-    /// Returns a field of `values` in row-major order. A vector of scalars gives up its buffer, with no copy.
+    /// Returns a field of `values` in row-major order.
+    ///
+    /// They are copied to aligned storage, where kernels run faster. To keep the buffer instead, convert an
+    /// `ndarray` array with `Field::from`.
     ///
     /// # Errors
     ///
@@ -125,7 +128,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         if expected != found {
             return Err(Error::LengthMismatch { shape: shape.to_vec(), expected, found });
         }
-        Self::builder(shape).build_with(|shape| Storage::from_vec(values, 0, shape.len()))
+        Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), values.into_iter()))
     }
 }
 

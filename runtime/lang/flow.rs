@@ -118,7 +118,13 @@ pub fn select<T: Value + ?Sized, M: Mode>(
 
 /// [`select`], as the macro calls it.
 #[inline(always)]
-pub fn choose<T: Element, M: Mode>(cx: &M, _: Site, condition: &V<bool, M>, on: &V<T, M>, off: &V<T, M>) -> V<T, M> {
+pub fn choose<T: Element, M: Mode>(
+    cx: &M,
+    _: Site,
+    condition: &V<bool, M>,
+    on: &V<T, M>,
+    off: &V<T, M>,
+) -> V<T, M> {
     select(cx, *condition, on, off)
 }
 

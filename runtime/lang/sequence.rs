@@ -58,13 +58,24 @@ pub trait Subscript<Q>: Value {
 }
 
 #[inline(always)]
-pub(crate) fn checked<I: Integer, M: Mode>(cx: &M, index: &V<I, M>, len: usize, mention: Mention) -> V<i32, M> {
+pub(crate) fn checked<I: Integer, M: Mode>(
+    cx: &M,
+    index: &V<I, M>,
+    len: usize,
+    mention: Mention,
+) -> V<i32, M> {
     below(cx, index, len, mention.0, mention.1)
 }
 
 /// Faults unless `index` is below `len` in every lane that is on.
 #[inline(always)]
-pub(crate) fn below<I: Integer, M: Mode>(cx: &M, index: &V<I, M>, len: usize, site: Site, name: &str) -> V<i32, M> {
+pub(crate) fn below<I: Integer, M: Mode>(
+    cx: &M,
+    index: &V<I, M>,
+    len: usize,
+    site: Site,
+    name: &str,
+) -> V<i32, M> {
     scoped!(cx, {
         // As unsigned numbers, negative indices are too large.
         let outside = if const { size_of::<I>() <= 4 } {

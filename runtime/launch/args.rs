@@ -89,7 +89,11 @@ impl Binder {
     }
 
     #[inline(always)]
-    fn view<T: Element, const N: usize>(&mut self, raw: Raw<'_, N>, permission: Permission) -> V<Field<T, N>, One> {
+    fn view<T: Element, const N: usize>(
+        &mut self,
+        raw: Raw<'_, N>,
+        permission: Permission,
+    ) -> V<Field<T, N>, One> {
         // Lanes hold the position of a cell in 32 bits.
         let widest = if raw.plane > i32::MAX as usize { Engine::Portable } else { raw.engine };
         self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));

@@ -22,6 +22,10 @@ const MOST_BYTES: u64 = 1 << 30;
 /// could take enough updates to lose most of its digits.
 const SMALL_BYTES: usize = 16 << 10;
 const MOST_NARROW_UPDATES: u64 = 1 << 20;
+/// Neighbouring lanes often hit the same cell of a small field, and each would wait for the one before. So a
+/// block has this many small copies, for lanes to take turns on. Chosen with the `histogram` workload.
+pub(crate) const TWINS: usize = 4;
+const MOST_TWIN_BYTES: usize = 4 << 10;
 /// The most that a thread keeps for its next launch.
 const SPARE_BYTES: usize = 64 << 20;
 /// The cells that are merged at once, which stay in the first cache meanwhile.
@@ -41,6 +45,8 @@ thread_local! {
 pub(super) struct Nodes {
     pub start: *mut u8,
     pub stride: usize,
+    /// The bytes between the [`TWINS`] that lanes take turns on, or zero if there is only one.
+    pub twin: usize,
     /// Offsets are doubled, and `f32` sums are `f64`.
     pub wide: bool,
     /// Each node is four `f32` sums.
@@ -68,14 +74,11 @@ impl Nodes {
         // SAFETY: a node has room for every leaf of the element, at twice its offset and size if wide.
         unsafe {
             let leaves = self.start.add(offset << usize::from(self.wide));
+            let leaf = |k: usize| leaves.add(k % TWINS * self.twin + node(k) * self.stride);
             if const { widens::<S>(OP) } && self.wide {
-                (0..count).for_each(|k| {
-                    apply::<OP, f64>(leaves.add(node(k) * self.stride).cast(), S::convert(value(k)))
-                });
-            } else if self.stride == size_of::<S>() {
-                (0..count).for_each(|k| apply::<OP, S>(leaves.cast::<S>().add(node(k)), value(k)));
+                (0..count).for_each(|k| apply::<OP, f64>(leaf(k).cast(), S::convert(value(k))));
             } else {
-                (0..count).for_each(|k| apply::<OP, S>(leaves.add(node(k) * self.stride).cast(), value(k)));
+                (0..count).for_each(|k| apply::<OP, S>(leaf(k).cast(), value(k)));
             }
         }
     }
@@ -140,17 +143,22 @@ impl<'a> Copies<'a> {
         let quads = sums && !wide && (8..=16).contains(&target.bytes);
         let stride = if quads { 16 } else { target.bytes << usize::from(wide) };
         let lines = (cells * stride).div_ceil(size_of::<Line>());
+        let pitch = lines * size_of::<Line>();
+        let busy = target.updates / count as u64 >= 16 * (TWINS * cells) as u64;
+        let twins = if busy && cells > 1 && pitch <= MOST_TWIN_BYTES { TWINS } else { 1 };
+        let (count, twin) = (count * twins, if twins > 1 { pitch } else { 0 });
         let mut memory = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
         memory.resize(memory.len().max(lines * count), Line([0; 128]));
-        let first = Nodes { start: memory.as_mut_ptr().cast(), stride, wide, quads };
-        let copies = Copies { target, memory, first, pitch: lines * size_of::<Line>(), count };
+        let first = Nodes { start: memory.as_mut_ptr().cast(), stride, twin, wide, quads };
+        let copies = Copies { target, memory, first, pitch, count };
         for leaf in target.leaves.iter().filter(|leaf| leaf.op != op::ADD) {
             for_leaf!(leaf, copies.neutralise(leaf.offset));
         }
         copies
     }
 
-    pub fn nodes(&self, copy: usize) -> Nodes {
+    pub fn nodes(&self, block: usize) -> Nodes {
+        let copy = if self.first.twin > 0 { block * TWINS } else { block };
         assert!(copy < self.count, "fieldloom bug: more blocks than copies");
         Nodes { start: self.first.start.wrapping_add(copy * self.pitch), ..self.first }
     }

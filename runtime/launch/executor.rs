@@ -28,7 +28,11 @@ pub trait Executor: Copy {
     type Part<'a, D: Domain>;
 
     /// A local from before a parallel loop, as the loop sees it, with what the loop may do to its fields.
-    fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, Self::Serial>, permission: Permission) -> V<T, M>;
+    fn capture<T: Value + ?Sized, M: Mode>(
+        cx: &M,
+        local: &V<T, Self::Serial>,
+        permission: Permission,
+    ) -> V<T, M>;
 
     /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `ALWAYS`,
     /// the macro has proved all that it takes to run the loop, and only the race detector wants to know.

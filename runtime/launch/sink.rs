@@ -7,7 +7,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::copies::Nodes;
+use super::copies::{Nodes, TWINS};
 use super::plan::Target;
 use crate::mode::relaxed;
 use crate::value::{Prim, op, planes};
@@ -97,11 +97,12 @@ impl<'a> Sink<'a> {
         self.plain.filter(|nodes| nodes.quads).map(|nodes| nodes.start.cast())
     }
 
-    /// Where `cell` is in the copy, if the copy is a plain array of `S`.
+    /// The array that each lane `l` updates, at `l % TWINS`, if the copy is made of plain arrays of `S`.
     #[inline(always)]
-    pub(crate) fn array<S>(&self, cell: isize) -> Option<*mut S> {
-        let nodes = self.plain.filter(|nodes| nodes.stride == size_of::<S>() && !nodes.wide)?;
-        Some(nodes.start.cast::<S>().wrapping_offset(cell))
+    pub(crate) fn arrays<S>(&self) -> Option<[*mut S; TWINS]> {
+        let Nodes { start, twin, .. } =
+            self.plain.filter(|nodes| nodes.stride == size_of::<S>() && !nodes.wide)?;
+        Some(std::array::from_fn(|k| start.wrapping_add(k * twin).cast()))
     }
 
     /// For each of `lanes` lanes whose bit is set, updates the leaf at `offset` of a cell with a value.

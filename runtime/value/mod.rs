@@ -118,7 +118,11 @@ pub trait Element: Value + Copy + Debug + PartialEq + Send + Sync + 'static {
 
 /// Gives every lane of `cx` the same value.
 #[inline(always)]
-pub(crate) fn spread<T: Value + ?Sized, M: Mode>(cx: &M, value: &V<T, One>, permission: Permission) -> V<T, M> {
+pub(crate) fn spread<T: Value + ?Sized, M: Mode>(
+    cx: &M,
+    value: &V<T, One>,
+    permission: Permission,
+) -> V<T, M> {
     struct Spread<'a, M>(&'a M, Permission);
     impl<M: Mode> Zip<M, One> for Spread<'_, M> {
         #[inline(always)]

@@ -58,7 +58,9 @@ fn bind(signature: &Signature) -> TokenStream {
                 (Passing::Mutable, Kind::Kernel) => {
                     at!(ty.span()=> <#ty as __rt::Fields>::bind_fields(#name, binder.at(#label)))
                 }
-                (Passing::Mutable, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind_mut(#name, binder.at(#label))),
+                (Passing::Mutable, _) => {
+                    at!(ty.span()=> <#ty as __rt::Arg>::bind_mut(#name, binder.at(#label)))
+                }
             };
             at!(here()=> let mut #value = #bound;)
         });

@@ -7,13 +7,13 @@
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit};
 use crate::mode::{Mention, Mode, Planes, View, relaxed, scoped};
-use crate::simd::{Ints, Isa, Mask, On, Vector};
+use crate::simd::{Ints, Isa, Mask, Vector};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, unrolled};
 
 const CACHE_LINE: usize = 64;
 /// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
-const PREFETCH_BYTES: usize = 1536;
+const PREFETCH_BYTES: usize = 2048;
 
 /// Beyond [`VARYING`]: each lane also means another item of its element.
 pub const SCATTERED: Shape = 7;
@@ -152,18 +152,14 @@ fn locate_each<I: Isa, const N: usize>(
     Cell { planes: view.planes, shape: VARYING, offset: 0, first: 0, cells, offsets: zero }
 }
 
-/// Loads a run of cells, and asks for those that a later step will probably want. The bounds checks fill the
-/// CPU's window of instructions, so by itself it would not look far enough ahead to keep memory busy.
-///
-/// # Safety
-/// As for [`Register::load`].
+/// Returns the start of a run, and asks for the cells that a later step will probably want. Bounds checks
+/// fill the CPU's window of instructions, so by itself it would not look far enough ahead to keep memory busy.
 #[inline(always)]
-pub(super) unsafe fn load_run<const RACY: bool, S: Prim, I: Isa>(isa: I, run: *const S, on: On<I>) -> S::Register<I> {
+pub(super) fn prefetched<S, I: Isa>(isa: I, run: *mut S) -> *mut S {
     unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
         isa.prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
     });
-    // SAFETY: passed on to the caller.
-    unsafe { Register::load::<RACY>(run, on) }
+    run
 }
 
 struct Load<'a, const SHAPE: Shape, const RACY: bool, I: Isa>(&'a Lanes<I>, &'a Cell<I>);
@@ -177,7 +173,10 @@ impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_,
         *value = S::wrap(unsafe {
             match SHAPE {
                 UNIFORM => Register::splat(cx.isa, planes.load::<S>(start, cell.first)),
-                LINEAR => load_run::<RACY, S, I>(cx.isa, planes.address(start, cell.first), cx.on),
+                LINEAR => Register::load::<RACY>(
+                    prefetched::<S, I>(cx.isa, planes.address(start, cell.first)),
+                    cx.on,
+                ),
                 VARYING if const { size_of::<S>() >= 4 } => {
                     Register::gather(planes.address::<S>(start, 0), cell.cells, cx.on)
                 }
@@ -222,7 +221,7 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
     fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
         let Store(cx, cell) = *self;
         if SHAPE == LINEAR {
-            let to = cell.planes.address::<S>(cell.offset + offset, cell.first);
+            let to = prefetched::<S, I>(cx.isa, cell.planes.address(cell.offset + offset, cell.first));
             // SAFETY: as for `Load`, and `store` checked that the view is writable.
             return unsafe { S::register(*value).store(cx.isa, to, cx.on) };
         }

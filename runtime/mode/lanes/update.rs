@@ -5,7 +5,7 @@
 
 use std::hint::black_box;
 
-use super::memory::{Cell, SCATTERED, load_run};
+use super::memory::{Cell, SCATTERED, prefetched};
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit};
 use crate::mode::{Mode, relaxed, scoped};
@@ -21,7 +21,7 @@ use crate::value::{Element, Prim, V, op};
 unsafe fn update_run<const OP: u8, S: Prim, I: Isa>(isa: I, run: *mut S, on: On<I>, value: V<S, Lanes<I>>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let old = load_run::<true, S, I>(isa, run, on);
+        let old = S::Register::<I>::load::<true>(prefetched(isa, run), on);
         Register::op::<OP>(isa, old, S::register(value)).store(isa, run, on);
     }
 }
@@ -41,11 +41,27 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                 LINEAR => update_run::<OP, S, I>(cx.isa, planes.address(start, cell.first), cx.on, value),
                 VARYING => {
                     let (sink, cells) = (&*planes.sink, cell.each_cell());
-                    let (counts, first, on) = (cell.shape == LINEAR, cell.first, cx.on);
-                    if counts && let Some(run) = sink.array::<S>(first) {
-                        return update_run::<OP, S, I>(cx.isa, run, on, value);
-                    }
                     let (cells, values) = (cells.to_array(), Lanes::lanes(value));
+                    match sink.arrays::<S>() {
+                        Some(arrays) if cell.shape == LINEAR => {
+                            return update_run::<OP, S, I>(
+                                cx.isa,
+                                arrays[0].wrapping_offset(cell.first),
+                                cx.on,
+                                value,
+                            );
+                        }
+                        Some(arrays) if bits == Lanes::<I>::ALL => {
+                            let spilled = cells;
+                            for l in 0..I::LANES {
+                                let at = std::ptr::from_ref(&spilled.as_ref()[l]).read_volatile();
+                                let leaf = arrays[l % arrays.len()].add(at as u32 as usize);
+                                *leaf = S::apply::<OP>(*leaf, values(l)).0;
+                            }
+                            return;
+                        }
+                        _ => {}
+                    }
                     cx.isa.apart(move || {
                         // Read back from memory, a lane costs less than it does to extract.
                         let (cells, values) = black_box((&cells, &values));
@@ -83,7 +99,11 @@ impl<I: Isa> Leaves<Lanes<I>> for Node<'_, I> {
 /// # Safety
 /// `cell` holds a `T`, and has a cell for each lane.
 #[inline(always)]
-unsafe fn add_to_nodes<const OP: u8, T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>, value: &V<T, Lanes<I>>) -> bool {
+unsafe fn add_to_nodes<const OP: u8, T: Element, I: Isa>(
+    cx: &Lanes<I>,
+    cell: &Cell<I>,
+    value: &V<T, Lanes<I>>,
+) -> bool {
     let (mut node, mut fits) = ([I::F32::splat(cx.isa, 0.0); 4], cell.offset == 0);
     planes::walk(&mut { *value }, Node(&mut node, &mut fits, cx.isa));
     // SAFETY: a sink lives as long as the task whose views point to it.
@@ -99,7 +119,11 @@ unsafe fn add_to_nodes<const OP: u8, T: Element, I: Isa>(cx: &Lanes<I>, cell: &C
 /// # Safety
 /// `cell` holds a `T`.
 #[inline(always)]
-pub unsafe fn update<const OP: u8, T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>, value: &V<T, Lanes<I>>) {
+pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
+    cx: &Lanes<I>,
+    cell: &Cell<I>,
+    value: &V<T, Lanes<I>>,
+) {
     cell.planes.check_writable();
     let is_node = const { matches!(OP, op::ADD | op::SUB) && matches!(planes::bytes::<T>(), 8 | 12 | 16) };
     match (cell.shape, cell.planes.sink.is_null()) {
