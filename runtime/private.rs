@@ -10,7 +10,9 @@ pub use crate::lang::ranges::{
     advance, axis, begin, coord, expect_trips, grid, item, more, range, range_inclusive,
 };
 pub use crate::lang::sequence::{from_end, from_start, parts};
-pub use crate::launch::{Arg, Backend, Binder, Cost, Executor, Fields, Partial, Portable, count_leaves};
+pub use crate::launch::{
+    Arg, Backend, Binder, Cost, Drain, Executor, Fields, Partial, Portable, count_leaves,
+};
 pub use crate::mode::{Mode, Permission};
 pub use crate::value::{V, op};
 

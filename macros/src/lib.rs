@@ -86,7 +86,7 @@ fn function_item(signature: Signature, body: &syn::Block) -> TokenStream {
 
 fn compile(signature: &Signature, body: &syn::Block) -> Result<TokenStream> {
     signature.check()?;
-    let mut function = lower::function(signature, body)?;
+    let mut function = lower::function(signature, body.clone())?;
     access::check(&mut function)?;
     Ok(emit::function(signature, &function))
 }

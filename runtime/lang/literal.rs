@@ -20,7 +20,12 @@ pub fn unset<T: Element, M: Mode>(cx: &M) -> V<T, M> {
 /// A float literal, which the macro writes once for each width so that it is rounded only once.
 #[inline(always)]
 pub fn float<T: Real, M: Mode>(cx: &M, narrow: f32, wide: f64) -> V<T, M> {
-    cx.splat(if size_of::<T>() == 4 { T::of_f32(narrow) } else { T::of_f64(wide) })
+    cx.splat(narrow_or_wide(narrow, wide))
+}
+
+#[inline(always)]
+fn narrow_or_wide<T: Prim>(narrow: f32, wide: f64) -> T {
+    if size_of::<T>() == 4 { T::of_f32(narrow) } else { T::of_f64(wide) }
 }
 
 /// A float literal beside `other`.
@@ -44,7 +49,7 @@ const fn fits<T: Prim>(value: i128) -> bool {
 #[inline(always)]
 pub fn int<const VALUE: i128, T: Scalar, M: Mode>(cx: &M) -> V<T, M> {
     const { assert!(fits::<T>(VALUE), "a literal is out of range for the type that it takes") };
-    cx.splat(if VALUE < 0 { T::of_i64(VALUE as i64) } else { T::of_u64(VALUE as u64) })
+    cx.splat(if T::IS_FLOAT { narrow_or_wide(VALUE as f32, VALUE as f64) } else { T::decode(VALUE as u64) })
 }
 
 /// An integer literal beside `other`.

@@ -240,12 +240,15 @@ impl<'a> Copies<'a> {
         // the band's nodes and cells alone.
         let combine = |node: usize, copies: usize| unsafe {
             let cell = cells.add(node);
-            *cell = if const { widens::<S>(OP) } && self.first.wide {
+            let (old, adds) = (*cell, OP == op::ADD);
+            let new = if const { widens::<S>(OP) } && self.first.wide {
                 let sum: f64 = (0..copies).map(|copy| *self.leaf::<f64>(copy, node, offset)).sum();
-                S::of_f64(S::convert::<f64>(*cell) + sum)
+                S::of_f64(S::convert::<f64>(old) + sum)
             } else {
-                (0..copies).fold(*cell, |total, copy| S::apply::<OP>(total, *self.leaf(copy, node, offset)).0)
+                (0..copies).fold(old, |total, copy| S::apply::<OP>(total, *self.leaf(copy, node, offset)).0)
             };
+            // Adding nothing must not turn -0.0 into 0.0.
+            *cell = if adds && new == old { old } else { new };
         };
         match copies {
             1 => band.clone().for_each(|node| combine(node, 1)),

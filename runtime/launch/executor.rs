@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use super::blocks::{self, Block};
 use super::cost::Cost;
 use super::plan::Plan;
-use super::reduce::{Partials, STEPS_PER_PARTIAL, Totals};
+use super::reduce::{BlockTotals, Drain, Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Cursor, Domain, Run, Steps};
 use super::task::Task;
 use crate::device::Engine;
@@ -26,6 +26,7 @@ pub trait Executor: Copy {
     type Parallel: Mode;
     /// The part of a loop over `D` that one thread takes at once.
     type Part<'a, D: Domain>;
+    type Drain<'a>: Drain<Self::Parallel>;
 
     /// A local from before a parallel loop, as the loop sees it, with what the loop may do to its fields.
     fn capture<T: Value + ?Sized, M: Mode>(
@@ -58,7 +59,7 @@ pub trait Executor: Copy {
         cx: &Self::Parallel,
         part: Self::Part<'_, D>,
         partials: P,
-        body: impl Fn(&Self::Parallel, &V<D::Item, Self::Parallel>, &mut P),
+        body: impl Fn(&Self::Parallel, &V<D::Item, Self::Parallel>, &mut P, &mut Self::Drain<'_>),
     );
 
     /// Combines what a loop gathered for its next reduced local into that local.
@@ -173,6 +174,7 @@ impl<W: Width> Executor for W {
     type Serial = One;
     type Parallel = W::Mode;
     type Part<'a, D: Domain> = Part<'a, D>;
+    type Drain<'a> = BlockTotals<'a, W>;
 
     #[inline(always)]
     fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, One>, permission: Permission) -> V<T, M> {
@@ -222,11 +224,11 @@ impl<W: Width> Executor for W {
         cx: &W::Mode,
         Part(Block { steps, range, totals }, _): Part<'_, D>,
         start: P,
-        body: impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P),
+        body: impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P, &mut BlockTotals<'_, W>),
     ) {
         let lanes = W::Mode::LANES as u64;
         let all = u32::MAX >> (32 - lanes);
-        let mut cursor = Cursor::new(steps, range);
+        let (mut cursor, mut drain) = (Cursor::new(steps, range), BlockTotals::new(totals));
         while let Some(run) = cursor.next(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { u64::MAX }) {
             let mut partials = start;
             let mut outer = [0; 6];
@@ -236,15 +238,15 @@ impl<W: Width> Executor for W {
             let row = (outer, steps.space.axes[D::RANK.saturating_sub(1)]);
             if const { W::Mode::LANES == 1 && !cfg!(debug_assertions) } && !cx.checked() {
                 // A copy of the loop in which the checks of `checked` are known to be off.
-                sweep_run::<W, D, P>(&cx.unchecked(), &run, row, &mut partials, &body);
+                sweep_run::<W, D, P>(&cx.unchecked(), &run, row, (&mut partials, &mut drain), &body);
             } else if const { SHORT && W::Mode::LANES > 1 } && run.lanes == all {
-                sweep_run::<W, D, P>(cx, &run, row, &mut partials, &body);
+                sweep_run::<W, D, P>(cx, &run, row, (&mut partials, &mut drain), &body);
             } else {
                 let cx = W::with_lanes(cx, run.lanes);
-                sweep_run::<W, D, P>(&cx, &run, row, &mut partials, &body);
+                sweep_run::<W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
                 partials.keep(&cx, &start);
             }
-            partials.flush::<W>(cx, totals);
+            partials.flush::<W>(cx, drain.totals);
         }
     }
 
@@ -260,8 +262,8 @@ fn sweep_run<W: Width, D: Domain, P>(
     cx: &W::Mode,
     run: &Run,
     (outer, last): ([i32; 6], super::Axis),
-    partials: &mut P,
-    body: &impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P),
+    (partials, drain): (&mut P, &mut BlockTotals<'_, W>),
+    body: &impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P, &mut BlockTotals<'_, W>),
 ) {
     let counter = |value: i64| <D::Counter as Prim>::decode(value as u64);
     let step = if D::DENSE { 1 } else { last.step };
@@ -281,7 +283,7 @@ fn sweep_run<W: Width, D: Domain, P>(
             index,
         );
         W::set_iteration(&mut cx, run.number + done);
-        (*body)(&cx, &item, partials);
+        (*body)(&cx, &item, partials, drain);
         first = Prim::apply::<{ op::ADD }>(first, counter(step.wrapping_mul(W::Mode::LANES as i64))).0;
         done += 1;
         if done == run.steps {

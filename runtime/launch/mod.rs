@@ -22,7 +22,7 @@ pub use args::{Arg, Binder, Entry, Fields};
 pub use cost::Cost;
 pub use executor::{Backend, Executor, Portable};
 pub(crate) use plan::LeafType;
-pub use reduce::{Partial, count_leaves};
+pub use reduce::{Drain, Partial, count_leaves};
 pub(crate) use sink::Sink;
 pub use space::{Axis, Domain, Space};
 pub use task::Task;

@@ -4,9 +4,11 @@
 //! [`Total`] for each block, and the blocks' totals are combined in order. So rounding does not grow with
 //! the length of the loop: 10^8 `f32` ones sum to 10^8.
 
+use std::marker::PhantomData;
+
 use super::executor::Width;
 use crate::mode::{Mode, One, Site};
-use crate::value::{Element, Prim, V, Zip, op};
+use crate::value::{Class, Element, Prim, V, Zip, op};
 
 /// The steps that a lane sums before its partial result moves to a total. At 32, adding `0.1f32` again and
 /// again stays within 1e-6 of the true sum.
@@ -163,17 +165,64 @@ impl<const OP: u8, T: Element, M: Mode, Rest: Partials<M>> Partials<M> for (Part
 
     #[inline(always)]
     fn flush<W: Width<Mode = M>>(&self, cx: &M, totals: &mut [Total]) {
-        struct Flush<'a, const OP: u8, W: Width>(&'a W::Mode, &'a mut [Total], usize);
-        impl<const OP: u8, W: Width> Zip<W::Mode, W::Mode> for Flush<'_, OP, W> {
-            #[inline(always)]
-            fn leaf<S: Prim>(&mut self, _: &mut V<S, W::Mode>, partial: &V<S, W::Mode>) {
+        flush::<OP, T, W>(cx, &self.0.0, totals);
+        self.1.flush::<W>(cx, &mut totals[count_leaves(&self.0.0)..]);
+    }
+}
+
+/// Moves what the lanes that are on have gathered into `totals`.
+#[inline(always)]
+fn flush<const OP: u8, T: Element, W: Width>(cx: &W::Mode, partial: &V<T, W::Mode>, totals: &mut [Total]) {
+    struct Flush<'a, const OP: u8, W: Width>(&'a W::Mode, &'a mut [Total], usize);
+    impl<const OP: u8, W: Width> Zip<W::Mode, W::Mode> for Flush<'_, OP, W> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, _: &mut V<S, W::Mode>, partial: &V<S, W::Mode>) {
+            // A tuple that is reduced by one member may have a `bool` in another.
+            if const { !matches!(S::CLASS, Class::Bool) } {
                 self.1[self.2].take::<OP, S>(W::combine::<OP, S>(self.0, *partial));
-                self.2 += 1;
             }
+            self.2 += 1;
         }
-        let mut flush = Flush::<OP, W>(cx, totals, 0);
-        T::zip(&mut { self.0.0 }, &self.0.0, &mut flush);
-        let leaves = flush.2;
-        self.1.flush::<W>(cx, &mut totals[leaves..]);
+    }
+    T::zip(&mut { *partial }, partial, &mut Flush::<OP, W>(cx, totals, 0));
+}
+
+/// Keeps a sum short when one iteration adds to it many times, in a loop of its own.
+pub trait Drain<M: Mode> {
+    /// Follows each such addition to `partial`, whose leaves start at `first_leaf`. `count` counts them.
+    fn added<T: Element>(&mut self, cx: &M, count: &mut u64, first_leaf: usize, partial: &mut V<T, M>);
+}
+
+/// For a survey, which adds nothing.
+impl<M: Mode> Drain<M> for () {
+    fn added<T: Element>(&mut self, _: &M, _: &mut u64, _: usize, _: &mut V<T, M>) {}
+}
+
+pub struct BlockTotals<'a, W> {
+    pub(super) totals: &'a mut [Total],
+    width: PhantomData<W>,
+}
+
+impl<'a, W> BlockTotals<'a, W> {
+    #[inline(always)]
+    pub(super) fn new(totals: &'a mut [Total]) -> Self {
+        BlockTotals { totals, width: PhantomData }
+    }
+}
+
+impl<W: Width> Drain<W::Mode> for BlockTotals<'_, W> {
+    #[inline(always)]
+    fn added<T: Element>(
+        &mut self,
+        cx: &W::Mode,
+        count: &mut u64,
+        first_leaf: usize,
+        partial: &mut V<T, W::Mode>,
+    ) {
+        *count += 1;
+        if count.is_multiple_of(STEPS_PER_PARTIAL) {
+            flush::<{ op::ADD }, T, W>(cx, partial, &mut self.totals[first_leaf..]);
+            *partial = T::blank(cx);
+        }
     }
 }

@@ -50,6 +50,9 @@ pub trait Mode: Copy {
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
         f()
     }
+    /// Notes that this context is that of a `#[func]` which has just been called.
+    #[inline(always)]
+    fn enter_func(&mut self, _site: Site) {}
     fn task(&self) -> &Task<'_>;
     /// Whether integer overflow is a fault.
     #[inline(always)]

@@ -15,6 +15,9 @@ use crate::value::{Element, Prim, V, op};
 /// The guess for an inner loop whose length is not fixed. It only steers how updates are accumulated.
 const UNKNOWN_TRIPS: u64 = 8;
 
+/// A survey takes both arms of a branch, so it would never come out of a recursion.
+const DEEPEST_CALL: u32 = 48;
+
 /// What is known about a value across all iterations.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Symbol<S> {
@@ -91,13 +94,14 @@ pub struct Survey {
     alive: bool,
     splits: Splits,
     times: u64,
+    calls: u32,
 }
 
 impl Survey {
     /// # Safety
     /// `task` and `findings` outlive the result and its copies.
     pub(crate) unsafe fn new(task: &Task, findings: &Findings) -> Self {
-        Survey { task: std::ptr::from_ref(task).cast(), findings, alive: true, splits: 0, times: 1 }
+        Survey { task: std::ptr::from_ref(task).cast(), findings, alive: true, splits: 0, times: 1, calls: 0 }
     }
 
     fn findings(&self) -> &Findings {
@@ -161,6 +165,16 @@ impl Mode for Survey {
     #[inline(never)]
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
         f()
+    }
+
+    fn enter_func(&mut self, site: Site) {
+        self.calls += 1;
+        if self.calls > DEEPEST_CALL {
+            let cause = format!(
+                "`#[func]`s call each other more than {DEEPEST_CALL} deep; use a loop instead of recursion"
+            );
+            self.task().fault(site, &cause);
+        }
     }
 
     fn task(&self) -> &Task<'_> {
@@ -316,7 +330,7 @@ impl Mode for Survey {
     fn item(&self, cell: Self::Cell, index: V<i32, Self>, count: usize, size: usize) -> Self::Cell {
         let possible = |&k: &usize| self.uniform(index).is_none_or(|index| index as usize == k);
         let starts: Vec<_> = (0..count).filter(possible).map(|k| k * size).collect();
-        self.narrowed(cell, &starts, matches!(*index, Symbol::Axis(_)).then(|| from_origin(index, 0)))
+        self.narrowed(cell, &starts, Some(from_origin(index, 0)))
     }
 
     unsafe fn load<T: Element>(&self, cell: &Self::Cell) -> V<T, Self> {

@@ -105,7 +105,7 @@ pub trait Zip<A: Mode, B: Mode> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an element",
     note = "elements are numbers, `bool`, and vectors, matrices, arrays and tuples of elements",
-    note = "a field cannot be copied or assigned in a kernel; borrow it instead, as in `let a = &list[0];`"
+    note = "a field cannot be copied or assigned: pass it as `&Field` or `&mut Field`, and name it with `let a = &list[0];`"
 )]
 pub trait Element: Value + Copy + Debug + PartialEq + Send + Sync + 'static {
     /// Zero in every component; `false` for `bool`.

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, Generics, parse_quote};
 
 use super::value::{associated_name, method_name};
-use super::{Emitter, at};
+use super::{Emitter, at, site};
 use crate::ir::{Function, Stmt, walk};
 use crate::signature::{Kind, Param, Passing, Signature};
 
@@ -53,7 +53,7 @@ fn bind(signature: &Signature) -> TokenStream {
         signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
             let label = name.to_string();
             let bound = match (passing, signature.kind) {
-                (Passing::Value, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(&#name, binder.at(#label))),
+                (Passing::Value, _) => at!(ty.span()=> <#ty as ::fieldloom::Element>::lift(#name)),
                 (Passing::Shared, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(#name, binder.at(#label))),
                 (Passing::Mutable, Kind::Kernel) => {
                     at!(ty.span()=> <#ty as __rt::Fields>::bind_fields(#name, binder.at(#label)))
@@ -93,7 +93,8 @@ pub fn function(signature: &Signature, function: &Function) -> TokenStream {
     let lent = (0..params.len()).filter(|&k| signature.params[k].passing == Passing::Mutable);
     let copy_out =
         lent.map(|k| (&passed[k], &params[k])).map(|(passed, param)| at!(here()=> *#passed = #param;));
-    let body = at!(here()=> #body #(#copy_out)* #result);
+    let site = site(signature.host.ident.span());
+    let body = at!(here()=> __rt::Mode::enter_func(&mut cx, #site); #body #(#copy_out)* #result);
     // A function that can reach a field is always inlined, so that the shapes of its indices fold.
     let forced =
         |attr: &syn::Attribute| attr.meta.to_token_stream().to_string().replace(' ', "") == "inline(always)";

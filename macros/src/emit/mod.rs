@@ -6,6 +6,8 @@ mod parallel;
 mod place;
 mod value;
 
+use std::collections::BTreeMap;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 
@@ -31,6 +33,8 @@ struct Emitter<'a> {
     regions: Vec<syn::Lifetime>,
     /// How many loops enclose the statement being emitted.
     loops: usize,
+    /// For each partial sum, what follows an addition to it in an inner loop.
+    drains: BTreeMap<Var, TokenStream>,
     names: usize,
 }
 
@@ -42,7 +46,15 @@ fn site(span: Span) -> String {
 
 impl<'a> Emitter<'a> {
     fn new(function: &'a Function, is_kernel: bool) -> Self {
-        Emitter { function, is_kernel, joins: Vec::new(), regions: Vec::new(), loops: 0, names: 0 }
+        Emitter {
+            function,
+            is_kernel,
+            joins: Vec::new(),
+            regions: Vec::new(),
+            loops: 0,
+            drains: BTreeMap::new(),
+            names: 0,
+        }
     }
 
     fn span(&self, var: Var) -> Span {
@@ -79,7 +91,11 @@ impl<'a> Emitter<'a> {
                 at!(info.span=> #lints let mut #name #ty = #value;)
             }
             Stmt::Assign(place, value) => self.assign(place, *value),
-            Stmt::Update(place, op, operand) => self.update(place, *op, *operand),
+            Stmt::Update(place, op, operand) => {
+                let update = self.update(place, *op, *operand);
+                let drain = self.drains.get(&place.root).filter(|_| self.loops > 0);
+                at!(place.span=> #update #drain)
+            }
             Stmt::If(condition, then, otherwise) => self.if_else(stmt, *condition, then, otherwise),
             Stmt::Block(label, body) => self.labelled(stmt, *label, body),
             Stmt::Loop(label, range, body) => self.repeated(stmt, *label, *range, body),

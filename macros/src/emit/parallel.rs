@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::place::op_code;
 use super::{Emitter, at, site};
-use crate::ir::{Parallel, Survey};
+use crate::ir::{Parallel, Survey, UpdateOp};
 use crate::uses::is_small_body;
 
 impl Emitter<'_> {
@@ -23,6 +23,17 @@ impl Emitter<'_> {
                 at!(span=> let mut #name = __X::capture(cx, &#name, __rt::Permission::#permission);)
             })
             .collect();
+        let (mut counts, mut first_leaf) = (TokenStream::new(), at!(span=> 0));
+        for reduction in &crossing.reductions {
+            let (partial, count) = (self.var(reduction.partial), self.fresh("additions", span));
+            if matches!(reduction.op, UpdateOp::Add | UpdateOp::Sub) {
+                counts.extend(at!(span=> let mut #count = 0u64;));
+                let drain =
+                    at!(span=> __rt::Drain::added(drain, &cx, &mut #count, #first_leaf, &mut #partial););
+                self.drains.insert(reduction.partial, drain);
+            }
+            first_leaf.extend(at!(span=> + __rt::count_leaves(&#partial)));
+        }
         // The loop's joins are its own: no exit leaves it.
         let outer = (std::mem::take(&mut self.joins), std::mem::take(&mut self.loops));
         let (is_small, body) = (is_small_body(body), self.block(body));
@@ -51,7 +62,8 @@ impl Emitter<'_> {
                 let always = when == Survey::Always;
                 at!(span=> __X::survey::<#always, _>(&cx, #domain, &|cx, &#item| {
                     #captures
-                    let mut cx = *cx;
+                    let (mut cx, drain) = (*cx, &mut ());
+                    #counts
                     #(let mut #partials = #locals;)*
                     #body
                 }))
@@ -65,7 +77,8 @@ impl Emitter<'_> {
             let leaves = 0 #(+ __rt::count_leaves(&#locals))*;
             let mut totals = executor.parallel(&cx, (&COST, #site), #domain, plan, leaves, #[inline(always)] |cx, part| {
                 #captures
-                __X::sweep::<#is_small, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials| {
+                __X::sweep::<#is_small, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials, drain| {
+                    #counts
                     let (mut cx, #slots) = (*cx, *partials);
                     #(let mut #written = #written;)*
                     #body

@@ -100,7 +100,7 @@ impl Emitter<'_> {
                     at!(self.span(*var)=> &#name)
                 }
                 // A whole variable is lent directly, so that rustc refuses to lend a field twice.
-                Argument::Shared(place) | Argument::Mutable(place) if place.indices().next().is_none() => {
+                Argument::Shared(place) | Argument::Mutable(place) if place.steps.is_empty() => {
                     let mutability = matches!(argument, Argument::Mutable(_)).then(|| at!(place.span=> mut));
                     let direct = self.direct(place);
                     at!(place.span=> &#mutability #direct)

@@ -47,12 +47,22 @@ fn is_number_type(name: &Ident) -> bool {
 }
 
 impl Lower<'_> {
-    fn argument(&mut self, expr: &Syntax, hint: Hint) -> Result<Argument> {
-        Ok(match self.borrow(expr)? {
-            Some(binding) if binding.writable => Argument::Mutable(binding.place),
-            Some(binding) => Argument::Shared(binding.place),
-            None => Argument::Value(self.value(expr, hint)?),
-        })
+    fn arguments(&mut self, args: &[&Syntax], hint: Hint) -> Result<Vec<Argument>> {
+        let root = |this: &Self, arg: &Syntax| this.binding(arg).map(|binding| binding.place.root);
+        let mut arguments = Vec::new();
+        for &arg in args {
+            // The macro cannot see whether a `&mut` name is wanted as `&`. Named twice, it can only be.
+            let twice = root(self, arg).is_some()
+                && args.iter().filter(|other| root(self, other) == root(self, arg)).count() > 1;
+            arguments.push(match self.borrow(arg)? {
+                Some(binding) if binding.writable && !(twice && binding.place.steps.is_empty()) => {
+                    Argument::Mutable(binding.place)
+                }
+                Some(binding) => Argument::Shared(binding.place),
+                None => Argument::Value(self.value(arg, hint)?),
+            });
+        }
+        Ok(arguments)
     }
 
     pub(super) fn call(&mut self, call: &syn::ExprCall, hint: Hint) -> Result<Var> {
@@ -86,7 +96,7 @@ impl Lower<'_> {
             let hint = if let Hint::Like(_) = hint { Hint::Free } else { hint };
             self.alike(args, hint)?.into_iter().map(Argument::Value).collect()
         } else {
-            args.into_iter().map(|arg| self.argument(arg, Hint::Argument)).collect::<Result<_>>()?
+            self.arguments(&args, Hint::Argument)?
         };
         Ok(self.define(span, Expr::Call(callee, arguments)))
     }
@@ -143,7 +153,13 @@ impl Lower<'_> {
             return self.method(call.span(), callee, other, &[&call.receiver]);
         }
         let receiver = if ABOUT_FIELDS.contains(&&*name) && self.is_place(&call.receiver) {
-            Argument::Shared(self.place(&call.receiver)?)
+            let place = self.place(&call.receiver)?;
+            // The length of an array is in its type, so it is known even while the array is being reduced.
+            if name == "len" && !self.vars[place.root].borrowed {
+                Argument::Value(self.define(place.span, Expr::Sample(place)))
+            } else {
+                Argument::Shared(place)
+            }
         } else {
             Argument::Value(self.value(&call.receiver, Hint::Free)?)
         };
@@ -166,9 +182,7 @@ impl Lower<'_> {
             _ => Hint::Argument,
         };
         let mut arguments = vec![receiver];
-        for arg in args {
-            arguments.push(self.argument(arg, hint)?);
-        }
+        arguments.extend(self.arguments(args, hint)?);
         Ok(self.define(span, Expr::Call(callee, arguments)))
     }
 }

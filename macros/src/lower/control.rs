@@ -31,8 +31,8 @@ pub struct Target {
     pub name: Option<Lifetime>,
     pub destination: Option<Destination>,
     pub end: End,
-    /// The end of the iteration, in a loop.
-    pub next: End,
+    /// The end of the iteration, inside the body of a loop.
+    pub next: Option<End>,
 }
 
 /// Whether an expression is lowered by [`Lower::send`], because it may branch or gives no value.
@@ -52,7 +52,7 @@ impl Lower<'_> {
     /// Lowers an expression and assigns its value to `destination`, on each path that gives one.
     pub(super) fn send(&mut self, expr: &Syntax, destination: Option<Destination>) -> Result<()> {
         let among = |destination: Destination| Destination {
-            hint: destination.hint.among(!is_untyped(expr)),
+            typed: destination.typed || !is_untyped(expr),
             ..destination
         };
         match bare(expr) {
@@ -86,8 +86,8 @@ impl Lower<'_> {
                 self.update(&call.receiver, op, value)?;
             }
             _ => {
-                let value =
-                    self.value(expr, destination.map_or(Hint::Plain, |destination| destination.hint))?;
+                let value = self
+                    .value(expr, destination.map_or(Hint::Plain, |destination| destination.hint_for(expr)))?;
                 self.deliver(value, destination);
                 return Ok(());
             }
@@ -171,8 +171,15 @@ impl Lower<'_> {
         let Some((arm, rest)) = arms.split_first() else { return Ok(()) };
         only_inert(&arm.attrs)?;
         let outer = self.names.len();
+        self.alternative = None;
         let mut test = self.pattern(&arm.pat, subject, true)?;
         if let Some((_, guard)) = &arm.guard {
+            // Rust would try the guard again for each side that matches.
+            if let Some(span) = self.alternative {
+                let message =
+                    "the sides of `|` cannot bind names for a guard in a kernel; write an arm for each";
+                return Err(syn::Error::new(span, message));
+            }
             let passes = |this: &mut Self| this.value(guard, Hint::Plain);
             test = Some(match test {
                 Some(test) => self.short_circuit(guard.span(), false, test, passes)?,
@@ -200,10 +207,10 @@ impl Lower<'_> {
         destination: Option<Destination>,
         body: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<(Vec<Stmt>, End)> {
-        let [end, next] = [self.label(), self.label()].map(|label| End { label, flow: Flow::NEVER });
+        let end = End { label: self.label(), flow: Flow::NEVER };
         let name = name.map(|label| label.name.clone());
         self.nested(|this| {
-            this.targets.push(Target { kind, name, destination, end, next });
+            this.targets.push(Target { kind, name, destination, end, next: None });
             body(this)?;
             Ok(this.targets.pop().expect("it was just pushed").end)
         })
@@ -260,8 +267,7 @@ impl Lower<'_> {
             }
             _ => matches!(target.kind, TargetKind::Loop | TargetKind::Parallel),
         });
-        let Some(found) = found.filter(|&k| word != "continue" || self.targets[k].kind != TargetKind::Block)
-        else {
+        let Some(found) = found.filter(|&k| word != "continue" || self.targets[k].next.is_some()) else {
             return fail(format!("there is no such loop for this `{word}`"));
         };
         let left = &self.targets[found + usize::from(word == "continue")..];
@@ -286,7 +292,7 @@ impl Lower<'_> {
     pub(super) fn exit(&mut self, target: usize, to_next: bool) {
         if self.flow.reachable {
             let target = &mut self.targets[target];
-            let end = if to_next { &mut target.next } else { &mut target.end };
+            let end = target.next.as_mut().filter(|_| to_next).unwrap_or(&mut target.end);
             end.flow.join(std::mem::replace(&mut self.flow, Flow::NEVER));
             self.out.push(Stmt::Exit(end.label));
         }

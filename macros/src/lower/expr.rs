@@ -59,7 +59,7 @@ impl Lower<'_> {
         Ok(match expr {
             _ if super::control::is_statement(expr) => {
                 let var = self.unset(span, None);
-                self.send(expr, Some(Destination { var, hint }))?;
+                self.send(expr, Some(Destination::new(var, hint)))?;
                 var
             }
             Syntax::Lit(syn::ExprLit {
@@ -77,6 +77,10 @@ impl Lower<'_> {
             | Syntax::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => self.read(expr)?,
             Syntax::Reference(reference) if reference.mutability.is_none() => {
                 self.value(&reference.expr, hint)?
+            }
+            // `-128i8` is one literal: without its sign it would be out of range.
+            Syntax::Unary(unary) if matches!(bare(&unary.expr), Syntax::Lit(_)) => {
+                self.define(span, Expr::Constant(expr.to_token_stream()))
             }
             Syntax::Unary(unary) => {
                 let operand = self.value(&unary.expr, hint)?;
@@ -116,7 +120,7 @@ impl Lower<'_> {
             _ => 2,
         };
         let Some(leader) = (0..items.len()).min_by_key(|&k| rank(items[k])) else { return Ok(Vec::new()) };
-        let follower = |item: &Syntax| if is_untyped(item) { Hint::Inferred } else { hint.among(true) };
+        let follower = |item: &Syntax| if is_untyped(item) { Hint::Inferred } else { Hint::Argument };
         let hints = items.iter().enumerate().map(|(k, item)| if k == leader { hint } else { follower(item) });
         let hints: Vec<_> = hints.collect();
         items.into_iter().zip(hints).map(|(item, hint)| self.value(item, hint)).collect()

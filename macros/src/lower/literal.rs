@@ -46,7 +46,7 @@ pub fn number(expr: &syn::Expr) -> Option<Number> {
             _ => None,
         },
         syn::Expr::Unary(syn::ExprUnary { op, expr, .. }) => match (op, number(expr)?) {
-            (UnOp::Neg(_), Number::Int(value)) => Some(Number::Int(-value)),
+            (UnOp::Neg(_), Number::Int(value)) => value.checked_neg().map(Number::Int),
             (UnOp::Neg(_), Number::Float(tokens)) => Some(Number::Float(quote!((#op #tokens)))),
             (UnOp::Neg(_) | UnOp::Not(_), Number::Int(_) | Number::IntGroup) => Some(Number::IntGroup),
             _ => None,
@@ -60,6 +60,16 @@ pub fn number(expr: &syn::Expr) -> Option<Number> {
             );
             // The right side first: sums lean left, so that keeps the search short.
             match (number(right)?, number(left)?) {
+                (Number::Int(right), Number::Int(left))
+                    if matches!(op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)) =>
+                {
+                    let exact = match op {
+                        BinOp::Add(_) => left.checked_add(right),
+                        BinOp::Sub(_) => left.checked_sub(right),
+                        _ => left.checked_mul(right),
+                    };
+                    Some(exact.map_or(Number::IntGroup, Number::Int))
+                }
                 (Number::Int(_) | Number::IntGroup, Number::Int(_) | Number::IntGroup) => {
                     (arithmetic || bitwise).then_some(Number::IntGroup)
                 }
@@ -93,16 +103,6 @@ pub fn is_untyped(expr: &syn::Expr) -> bool {
 }
 
 impl Hint {
-    /// The hint for the branches or items of something that must all have one type. If one of them has a
-    /// type of its own, the literals among the others follow it.
-    pub fn among(self, any_typed: bool) -> Hint {
-        if any_typed && matches!(self, Hint::Free | Hint::Plain | Hint::Like(_)) {
-            Hint::Argument
-        } else {
-            self
-        }
-    }
-
     /// The hint for a part of a tuple or an array.
     pub fn inside(self) -> Hint {
         if let Hint::Like(_) = self { Hint::Argument } else { self }

@@ -121,10 +121,9 @@ impl Lower<'_> {
     fn iteration(&mut self, body: &syn::Block) -> Result<()> {
         let fresh = End { label: self.label(), flow: Flow::NEVER };
         let target = self.targets.len() - 1;
-        self.targets[target].next = fresh;
+        self.targets[target].next = Some(fresh);
         let (block, ()) = self.nested(|this| this.block(body, None))?;
-        let next = &mut self.targets[target].next;
-        let end = End { label: next.label, flow: std::mem::replace(&mut next.flow, Flow::NEVER) };
+        let end = self.targets[target].next.take().expect("it was set above");
         self.close_block(block, end);
         Ok(())
     }

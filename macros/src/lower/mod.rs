@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Result};
 
 use crate::Errors;
@@ -54,6 +55,8 @@ struct Lower<'a> {
     flow: Flow,
     /// Whether a `for` here would be parallel.
     outermost: bool,
+    /// The last `|` pattern that bound a name.
+    alternative: Option<Span>,
     errors: Errors,
 }
 
@@ -62,9 +65,38 @@ struct Lower<'a> {
 struct Destination {
     var: Var,
     hint: Hint,
+    /// Some branch has a type of its own, which a branch that is only a literal follows.
+    typed: bool,
 }
 
-pub fn function(signature: &Signature, body: &syn::Block) -> Result<Function> {
+impl Destination {
+    fn new(var: Var, hint: Hint) -> Self {
+        Destination { var, hint, typed: false }
+    }
+
+    fn hint_for(self, expr: &syn::Expr) -> Hint {
+        if self.typed && literal::number(expr).is_some() { Hint::Inferred } else { self.hint }
+    }
+}
+
+/// Turns the invisible brackets that `macro_rules!` puts around an expression into real ones. Constants are
+/// emitted as they were written, and rustc ignores invisible brackets in a macro's output.
+struct RealBrackets;
+
+impl VisitMut for RealBrackets {
+    fn visit_expr_mut(&mut self, expr: &mut syn::Expr) {
+        syn::visit_mut::visit_expr_mut(self, expr);
+        if let syn::Expr::Group(group) = expr
+            && matches!(*group.expr, syn::Expr::Binary(_) | syn::Expr::Unary(_) | syn::Expr::Cast(_))
+        {
+            let inner = &group.expr;
+            *expr = syn::parse_quote_spanned!(inner.span()=> (#inner));
+        }
+    }
+}
+
+pub fn function(signature: &Signature, mut body: syn::Block) -> Result<Function> {
+    RealBrackets.visit_block_mut(&mut body);
     let mut lower = Lower {
         signature,
         vars: Vars::default(),
@@ -74,11 +106,12 @@ pub fn function(signature: &Signature, body: &syn::Block) -> Result<Function> {
         targets: Vec::new(),
         flow: Flow { reachable: true, unset: BTreeSet::new() },
         outermost: signature.kind == Kind::Kernel,
+        alternative: None,
         errors: Errors::default(),
     };
     let params = signature.params.iter().map(|param| lower.param(param)).collect::<Result<_>>()?;
     let result = lower.unset(signature.host.output.span(), Some(signature.output()));
-    lower.function_body(body, Destination { var: result, hint: Hint::Inferred })?;
+    lower.function_body(&body, Destination::new(result, Hint::Inferred))?;
     lower.errors.finish()?;
     Ok(Function { vars: lower.vars, params, body: lower.out, result, varying: BTreeSet::new() })
 }

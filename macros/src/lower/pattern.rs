@@ -126,6 +126,7 @@ impl Lower<'_> {
             }
         }
         for (name, binding) in bound {
+            self.alternative = Some(span);
             let other = others.iter().filter(|(other, _)| *other == name).map(|(_, other)| other.place.root);
             let operands = [first, binding.place.root].into_iter().chain(other).collect();
             self.declare(&name, binding.writable, None, Expr::Op("choose", quote!(), operands));

@@ -255,17 +255,27 @@ impl Lower<'_> {
         (0..2).find(|&k| is_left(sides[k])).map(|k| (op, sides[1 - k]))
     }
 
+    /// Lowers the right side of `left op= right` and then the left, as Rust does. A right side of literals
+    /// takes its type from the left all the same.
+    fn right_then_left(&mut self, left: &Syntax, right: &Syntax) -> Result<(Var, Place)> {
+        if !is_untyped(right) {
+            return Ok((self.value(right, Hint::Free)?, self.target(left)?));
+        }
+        let model = self.unset(left.span(), None);
+        let (value, place) = (self.value(right, Hint::Like(model))?, self.target(left)?);
+        let sample = self.define(left.span(), Expr::Sample(place.clone()));
+        self.out.push(Stmt::Assign(Place::whole(model, left.span()), sample));
+        Ok((value, place))
+    }
+
     /// `left op= right`, where the order of several such updates does not matter.
     pub(super) fn update(&mut self, left: &Syntax, op: UpdateOp, right: &Syntax) -> Result<()> {
         let (operand, place) = if let (Some((a, b)), UpdateOp::Add | UpdateOp::Sub) = (product(right), op) {
             let (a, b) = self.operands(a, b)?;
             (Operand::Product(a, b), self.target(left)?)
-        } else if is_untyped(right) {
-            let place = self.target(left)?;
-            let sample = self.define(left.span(), Expr::Sample(place.clone()));
-            (Operand::Value(self.value(right, Hint::Like(sample))?), place)
         } else {
-            (Operand::Value(self.value(right, Hint::Free)?), self.target(left)?)
+            let (value, place) = self.right_then_left(left, right)?;
+            (Operand::Value(value), place)
         };
         self.out.push(Stmt::Update(place, op, operand));
         Ok(())
@@ -273,17 +283,15 @@ impl Lower<'_> {
 
     pub(super) fn compound_assign(&mut self, binary: &syn::ExprBinary) -> Result<()> {
         let syn::ExprBinary { left, op, right, .. } = binary;
-        let is_shift = matches!(op, BinOp::ShlAssign(_) | BinOp::ShrAssign(_));
-        let early = match op {
+        let (operand, place) = match op {
             BinOp::AddAssign(_) => return self.update(left, UpdateOp::Add, right),
             BinOp::SubAssign(_) => return self.update(left, UpdateOp::Sub, right),
-            _ if is_shift => Some(self.value(right, Hint::Plain)?),
-            _ if is_untyped(right) => None,
-            _ => Some(self.value(right, Hint::Free)?),
+            BinOp::ShlAssign(_) | BinOp::ShrAssign(_) => {
+                (self.value(right, Hint::Plain)?, self.target(left)?)
+            }
+            _ => self.right_then_left(left, right)?,
         };
-        let place = self.target(left)?;
         let old = self.define(left.span(), Expr::Read(place.clone()));
-        let operand = early.map_or_else(|| self.value(right, Hint::Like(old)), Ok)?;
         let new = self.op(binary.span(), operator(op), [old, operand]);
         self.out.push(Stmt::Assign(place, new));
         Ok(())

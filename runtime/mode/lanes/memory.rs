@@ -39,8 +39,10 @@ impl<I: Isa> Cell<I> {
     }
 
     #[inline(always)]
-    pub fn item(self, cx: &Lanes<I>, index: V<i32, Lanes<I>>, size: usize) -> Self {
+    pub fn item(self, cx: &Lanes<I>, index: V<i32, Lanes<I>>, count: usize, size: usize) -> Self {
         if let Some(index) = cx.uniform(index) {
+            // The check is by lane, so it would let any index pass if no lane were on.
+            assert!((index as usize) < count, "fieldloom bug: a field was reached with no lane on");
             return self.member(index as usize * size);
         }
         let offsets = self.offsets + index.vector * I::I32::splat(cx.isa, size as i32);

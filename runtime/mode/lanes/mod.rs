@@ -301,8 +301,8 @@ impl<I: Isa> Mode for Lanes<I> {
     }
 
     #[inline(always)]
-    fn item(&self, cell: Cell<I>, index: V<i32, Self>, _: usize, size: usize) -> Cell<I> {
-        cell.item(self, index, size)
+    fn item(&self, cell: Cell<I>, index: V<i32, Self>, count: usize, size: usize) -> Cell<I> {
+        cell.item(self, index, count, size)
     }
 
     #[inline(always)]
