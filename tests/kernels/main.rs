@@ -16,6 +16,7 @@ mod access;
 mod accumulation;
 mod compound;
 mod control_flow;
+mod corners;
 mod devices;
 mod faults;
 mod funcs;

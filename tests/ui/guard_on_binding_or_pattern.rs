@@ -1,0 +1,13 @@
+use fieldloom::prelude::*;
+
+#[kernel]
+fn first_large(a: &Field<i32, 1>, b: &Field<i32, 1>, out: &mut Field<i32, 1>) {
+    for i in out.indices() {
+        out[i] = match (a[i], b[i]) {
+            (x, _) | (_, x) if x > 5 => x,
+            _ => -1,
+        };
+    }
+}
+
+fn main() {}
