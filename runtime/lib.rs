@@ -29,6 +29,14 @@ pub use ndarray;
 pub use prelude::*;
 pub use value::{IMat2, IMat3, IMat4, Integer, UMat2, UMat3, UMat4};
 
+/// The manual.
+pub mod guide {
+    #[doc = include_str!("../docs/language.md")]
+    pub mod language {}
+    #[doc = include_str!("../docs/fields.md")]
+    pub mod fields {}
+}
+
 /// What most programs need: `use fieldloom::prelude::*;`
 pub mod prelude {
     pub use fieldloom_macros::{func, kernel};

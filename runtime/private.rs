@@ -3,13 +3,12 @@
 pub use crate::__dispatch as dispatch;
 pub use crate::lang::arith::*;
 pub use crate::lang::flow::*;
+pub use crate::lang::iterate::{advance, begin, expect_trips, item, more};
 pub use crate::lang::literal::*;
 pub use crate::lang::methods::probe;
 pub use crate::lang::place::*;
-pub use crate::lang::ranges::{
-    advance, axis, begin, coord, expect_trips, grid, item, more, range, range_inclusive,
-};
-pub use crate::lang::sequence::{from_end, from_start, parts};
+pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
+pub use crate::lang::sequence::{from_end, from_start, look_up, parts};
 pub use crate::launch::{
     Arg, Backend, Binder, Cost, Drain, Executor, Fields, Partial, Portable, count_leaves,
 };
@@ -39,11 +38,20 @@ macro_rules! __dispatch {
 }
 
 /// Stands in for the twin of a function that has none, so that the error is ours.
-pub struct NotAFunc<F = ()>(F);
+pub struct NotAFunc<const ARGUMENTS: usize>;
 
-impl<F: IsFunc> NotAFunc<F> {
-    pub fn run() {}
+macro_rules! stand_ins {
+    ($($count:literal $($argument:ident)*,)*) => { $(
+        impl NotAFunc<$count> {
+            #[allow(clippy::too_many_arguments)]
+            pub fn run<M: Mode + IsFunc, R: crate::Element>(cx: &M, $($argument: impl Sized),*) -> V<R, M> {
+                $(drop($argument);)*
+                unset(cx)
+            }
+        }
+    )* };
 }
+stand_ins!(0, 1 a, 2 a b, 3 a b c, 4 a b c d, 5 a b c d e, 6 a b c d e f, 7 a b c d e f g, 8 a b c d e f g h,);
 
 #[diagnostic::on_unimplemented(
     message = "a kernel can call only functions that are marked `#[func]`",

@@ -91,7 +91,7 @@ impl Place {
 }
 
 pub enum Stmt {
-    Let(Var, Option<syn::Type>, Expr),
+    Let(Var, Option<Box<syn::Type>>, Expr),
     Assign(Place, Var),
     Update(Place, UpdateOp, Operand),
     If(Var, Block, Block),
@@ -156,11 +156,13 @@ pub enum Expr {
     /// Assigned before it is read.
     Unset,
     Read(Place),
+    /// An item of a constant array, vector or matrix.
+    LookUp(syn::ExprPath, Var),
     /// Any value of the place's type; nothing is read.
     Sample(Place),
     Tuple(Vec<Var>),
     Array(Vec<Var>),
-    Repeat(Var, syn::Expr),
+    Repeat(Var, Box<syn::Expr>),
     /// The `K` parts of an array, a vector or a loop index.
     Parts(Var, usize),
     /// A function of the runtime, with its leading generic arguments.

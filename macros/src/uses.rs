@@ -111,7 +111,7 @@ impl Finder<'_> {
             Expr::Tuple(items) | Expr::Array(items) | Expr::Op(_, _, items) => {
                 self.read(items.iter().copied())
             }
-            Expr::Repeat(var, _) | Expr::Parts(var, _) => self.read([*var]),
+            Expr::LookUp(_, var) | Expr::Repeat(var, _) | Expr::Parts(var, _) => self.read([*var]),
             Expr::Call(_, arguments) => {
                 for argument in arguments {
                     match argument {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::methods::{Borrowed, Receiver};
 use super::num::for_all;
-use super::place::Indexed;
+use super::place::{Indexed, PutBack};
 use super::ranges::{Grid, grid_between, range};
 use super::sequence::{self, below, checked};
 use crate::field::Field;
@@ -188,13 +188,14 @@ macro_rules! lists {
     ($([$($generics:tt)*] $list:ty => $field:ty;)*) => { $(
         impl<I: Integer, $($generics)*> Indexed<I> for $list {
             type Out = $field;
-            const LIST: bool = true;
 
             #[inline(always)]
             fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<$field, M> {
                 entry(cx, list, index, mention)
             }
         }
+
+        impl<I: Value, P: Value, $($generics)*> PutBack<I, P> for $list {}
 
         impl<$($generics)*> Receiver for $list {
             type Probe = Borrowed<Self>;
@@ -208,6 +209,7 @@ macro_rules! lists {
             }
 
             #[inline(always)]
+            #[allow(clippy::wrong_self_convention)]
             pub fn is_empty_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<bool, M> {
                 cx.splat(list.entries().is_empty())
             }
@@ -221,7 +223,6 @@ lists! {
 
 impl<I: Integer, T: Element, const N: usize, const K: usize> Indexed<I> for [Field<T, N>; K] {
     type Out = Field<T, N>;
-    const LIST: bool = true;
 
     #[inline(always)]
     fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Field<T, N>, M> {
@@ -229,6 +230,8 @@ impl<I: Integer, T: Element, const N: usize, const K: usize> Indexed<I> for [Fie
         if at < K { list[at] } else { Value::blank(cx) }
     }
 }
+
+impl<I: Value, P: Value, T: Element, const N: usize, const K: usize> PutBack<I, P> for [Field<T, N>; K] {}
 
 impl<T: Element, const N: usize, const K: usize> Receiver for [Field<T, N>; K] {
     type Probe = [(); K];

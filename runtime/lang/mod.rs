@@ -7,6 +7,7 @@
 pub mod arith;
 pub mod fields;
 pub mod flow;
+pub mod iterate;
 pub mod literal;
 pub mod methods;
 pub mod num;

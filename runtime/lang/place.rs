@@ -7,6 +7,7 @@
 use std::marker::PhantomData;
 
 use super::arith::{add_product, binary, mul, sub_product};
+use super::fields::Coords;
 use super::num::{Meet, Num, Times, componentwise};
 use super::sequence::{self, Sequence, Subscript};
 use crate::field::Field;
@@ -39,34 +40,49 @@ pub struct Cursor<M: Mode>(M::Cell);
 )]
 pub trait Indexed<I: Value>: Value {
     type Out: Value;
-    const LIST: bool = false;
     fn step<M: Mode>(cx: &M, whole: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Self::Out, M>;
-    #[inline(always)]
-    fn put_back<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<I, M>, _: &V<Self::Out, M>, _: Mention) {}
 }
 
-/// `VARIES` says that the index depends on the iteration of a parallel loop.
+/// Something that takes an index which, if `VARIES`, depends on the iteration of a parallel loop.
+#[diagnostic::on_unimplemented(
+    message = "an index into a list of fields must be the same in all iterations",
+    label = "this index depends on the loop's",
+    note = "loop over the list outside the parallel loop with `#[repeat]`, or stack the fields into one of higher rank"
+)]
+pub trait Takes<const VARIES: bool> {}
+impl<A: ?Sized> Takes<false> for A {}
+#[diagnostic::do_not_recommend]
+impl<T: Element> Takes<true> for T {}
+#[diagnostic::do_not_recommend]
+impl<T, const N: usize> Takes<true> for Field<T, N> {}
+#[diagnostic::do_not_recommend]
+impl<T> Takes<true> for At<T> {}
+
 #[inline(always)]
-pub fn index<const VARIES: bool, A: Indexed<I> + ?Sized, I: Value, M: Mode>(
+pub fn index<const VARIES: bool, A: Indexed<I> + Takes<VARIES> + ?Sized, I: Value, M: Mode>(
     cx: &M,
     mention: Mention,
     whole: &V<A, M>,
     index: &V<I, M>,
 ) -> V<A::Out, M> {
-    const { assert!(!(VARIES && A::LIST), "an index into a list of fields must be the same in all iterations") };
     A::step(cx, whole, index, mention)
 }
 
-#[inline(always)]
-pub fn put_back_index<A: Indexed<I> + ?Sized, I: Value, M: Mode>(
-    cx: &M,
-    mention: Mention,
-    whole: &mut V<A, M>,
-    index: &V<I, M>,
-    part: &V<A::Out, M>,
-) {
-    A::put_back(cx, whole, index, part, mention);
+/// Undoes [`index`]. Fields and lists take any index here, so that a wrong one is reported only once.
+pub trait PutBack<I: Value, P: Value>: Value {
+    #[inline(always)]
+    fn put_back<M: Mode>(_cx: &M, _: Mention, _whole: &mut V<Self, M>, _index: &V<I, M>, _part: &V<P, M>) {}
 }
+
+impl<Q: Sequence<Item = P>, I: Subscript<Q>, P: Element> PutBack<I, P> for Q {
+    #[inline(always)]
+    fn put_back<M: Mode>(cx: &M, mention: Mention, whole: &mut V<Q, M>, index: &V<I, M>, part: &V<P, M>) {
+        sequence::set(cx, whole, I::position(cx, index, mention), part);
+    }
+}
+
+impl<T, I: Value, P: Value> PutBack<I, P> for At<T> {}
+impl<T: Element, const N: usize, I: Value, P: Value> PutBack<I, P> for Field<T, N> {}
 
 impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for Q {
     type Out = Q::Item;
@@ -75,20 +91,9 @@ impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for Q {
     fn step<M: Mode>(cx: &M, whole: &V<Q, M>, index: &V<I, M>, mention: Mention) -> V<Q::Item, M> {
         sequence::get(cx, whole, I::position(cx, index, mention))
     }
-
-    #[inline(always)]
-    fn put_back<M: Mode>(
-        cx: &M,
-        whole: &mut V<Q, M>,
-        index: &V<I, M>,
-        part: &V<Q::Item, M>,
-        mention: Mention,
-    ) {
-        sequence::set(cx, whole, I::position(cx, index, mention), part);
-    }
 }
 
-impl<T: Element, I: super::fields::Coords<N>, const N: usize> Indexed<I> for Field<T, N> {
+impl<T: Element, I: Coords<N>, const N: usize> Indexed<I> for Field<T, N> {
     type Out = At<T>;
 
     #[inline(always)]

@@ -3,11 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::flow::select;
 use super::methods::{Borrowed, Receiver};
-use super::num::for_all;
-use crate::launch::{Axis, Domain, Space};
-use crate::mode::{Mode, One, Site};
+use crate::mode::{Mode, Site};
 use crate::value::{Coord, Element, Integer, Prim, V, Value, Vector, Zip, filled, op, unrolled};
 
 /// What `let` may bind.
@@ -25,7 +22,7 @@ pub struct Steps<S, const DENSE: bool>(PhantomData<S>);
 pub struct Grid<const N: usize, const DENSE: bool>;
 
 /// The first index, the step, how many indices follow the first, and whether there is any at all.
-type Progress<S> = (S, S, <S as Integer>::Unsigned, bool);
+pub(super) type Progress<S> = (S, S, <S as Integer>::Unsigned, bool);
 
 /// Makes a range a value that holds an element.
 macro_rules! holds {
@@ -60,15 +57,15 @@ holds! {
 }
 
 #[derive(Clone, Copy)]
-pub struct Held<T: Element, M: Mode>(V<T, M>);
+pub struct Held<T: Element, M: Mode>(pub(super) V<T, M>);
 
 #[inline(always)]
-fn plus<S: Prim, M: Mode>(cx: &M, a: V<S, M>, b: V<S, M>) -> V<S, M> {
+pub(super) fn plus<S: Prim, M: Mode>(cx: &M, a: V<S, M>, b: V<S, M>) -> V<S, M> {
     cx.op::<{ op::WRAPPING_ADD }, S>(a, b, "")
 }
 
 #[inline(always)]
-fn minus<S: Prim, M: Mode>(cx: &M, a: V<S, M>, b: V<S, M>) -> V<S, M> {
+pub(super) fn minus<S: Prim, M: Mode>(cx: &M, a: V<S, M>, b: V<S, M>) -> V<S, M> {
     cx.op::<{ op::WRAPPING_SUB }, S>(a, b, "")
 }
 
@@ -219,206 +216,6 @@ pub(super) fn grid_between<const N: usize, M: Mode>(
     let mut axes = filled(Value::blank(cx));
     unrolled!(N, |k| { axes[k] = Line::progress(cx, &bounds(k)) });
     V::new(Held(V::new(axes)))
-}
-
-/// What a sequential loop can run over.
-#[diagnostic::on_unimplemented(
-    message = "a loop cannot run over `{Self}`",
-    note = "loops run over `a.indices()`, `a.interior(width)`, `a.range(axis)`, `lo..hi`, `lo..=hi` or `ndrange(..)`"
-)]
-pub trait Iterate: Value {
-    type Item: Element;
-    /// What changes from one iteration to the next.
-    type State: Element;
-    fn begin<M: Mode>(cx: &M, range: &V<Self, M>) -> V<Self::State, M>;
-    fn more<M: Mode>(cx: &M, range: &V<Self, M>, state: &V<Self::State, M>) -> V<bool, M>;
-    fn item<M: Mode>(cx: &M, state: &V<Self::State, M>) -> V<Self::Item, M>;
-    fn advance<M: Mode>(cx: &M, range: &V<Self, M>, state: &V<Self::State, M>) -> V<Self::State, M>;
-    /// The number of iterations, if all lanes agree on it.
-    fn trips<M: Mode>(cx: &M, range: &V<Self, M>) -> Option<u64>;
-}
-
-#[inline(always)]
-fn trips<S: Integer, M: Mode>(cx: &M, progress: &V<Progress<S>, M>) -> Option<u64> {
-    Some(if cx.uniform(progress.3)? { Prim::encode(cx.uniform(progress.2)?).saturating_add(1) } else { 0 })
-}
-
-#[inline(always)]
-fn advanced<S: Integer, M: Mode>(cx: &M, progress: &V<Progress<S>, M>) -> V<Progress<S>, M> {
-    let ((first, step, more, _), zero) = (**progress, Value::blank(cx));
-    let fewer = minus(cx, more, cx.splat(crate::value::Scalar::ONE));
-    V::new((plus(cx, first, step), step, fewer, cx.compare::<{ op::LT }, _>(zero, more)))
-}
-
-impl<S: Integer> Iterate for Range<S> {
-    type Item = S;
-    type State = S;
-
-    #[inline(always)]
-    fn begin<M: Mode>(_: &M, range: &V<Self, M>) -> V<S, M> {
-        range.0.0
-    }
-
-    #[inline(always)]
-    fn more<M: Mode>(cx: &M, range: &V<Self, M>, next: &V<S, M>) -> V<bool, M> {
-        cx.compare::<{ op::LT }, S>(*next, range.0.1)
-    }
-
-    #[inline(always)]
-    fn item<M: Mode>(_: &M, next: &V<S, M>) -> V<S, M> {
-        *next
-    }
-
-    #[inline(always)]
-    fn advance<M: Mode>(cx: &M, _: &V<Self, M>, next: &V<S, M>) -> V<S, M> {
-        plus(cx, *next, cx.splat(S::ONE))
-    }
-
-    fn trips<M: Mode>(cx: &M, range: &V<Self, M>) -> Option<u64> {
-        trips::<S, M>(cx, &Self::progress(cx, range))
-    }
-}
-
-impl<S: Integer, const DENSE: bool> Iterate for Steps<S, DENSE> {
-    type Item = S;
-    type State = Progress<S>;
-
-    #[inline(always)]
-    fn begin<M: Mode>(_: &M, range: &V<Self, M>) -> V<Progress<S>, M> {
-        range.0
-    }
-
-    #[inline(always)]
-    fn more<M: Mode>(_: &M, _: &V<Self, M>, state: &V<Progress<S>, M>) -> V<bool, M> {
-        state.3
-    }
-
-    #[inline(always)]
-    fn item<M: Mode>(_: &M, state: &V<Progress<S>, M>) -> V<S, M> {
-        state.0
-    }
-
-    #[inline(always)]
-    fn advance<M: Mode>(cx: &M, _: &V<Self, M>, state: &V<Progress<S>, M>) -> V<Progress<S>, M> {
-        advanced::<S, M>(cx, state)
-    }
-
-    fn trips<M: Mode>(cx: &M, range: &V<Self, M>) -> Option<u64> {
-        trips::<S, M>(cx, &range.0)
-    }
-}
-
-impl<const N: usize, const DENSE: bool> Iterate for Grid<N, DENSE> {
-    type Item = Coord<N>;
-    type State = ([Progress<i32>; N], bool);
-
-    #[inline(always)]
-    fn begin<M: Mode>(cx: &M, grid: &V<Self, M>) -> V<Self::State, M> {
-        V::new((grid.0, for_all!(cx, N, |k| grid.0[k].3)))
-    }
-
-    #[inline(always)]
-    fn more<M: Mode>(_: &M, _: &V<Self, M>, state: &V<Self::State, M>) -> V<bool, M> {
-        state.1
-    }
-
-    #[inline(always)]
-    fn item<M: Mode>(cx: &M, state: &V<Self::State, M>) -> V<Coord<N>, M> {
-        super::num::componentwise!(cx, Coord<N>, |k| state.0[k].0)
-    }
-
-    #[inline(always)]
-    fn advance<M: Mode>(cx: &M, grid: &V<Self, M>, state: &V<Self::State, M>) -> V<Self::State, M> {
-        // An odometer: an axis moves until one after it has moved without starting again.
-        let (mut axes, mut moved) = (state.0, cx.splat(false));
-        unrolled!(N, |back| {
-            let k = N - 1 - back;
-            let next = advanced::<i32, M>(cx, &axes[k]);
-            axes[k] = select(cx, moved, &axes[k], &select(cx, next.3, &next, &grid.0[k]));
-            moved = cx.op::<{ op::OR }, bool>(moved, next.3, "");
-        });
-        V::new((axes, moved))
-    }
-
-    fn trips<M: Mode>(cx: &M, grid: &V<Self, M>) -> Option<u64> {
-        grid.0.iter().try_fold(1u64, |count, axis| Some(count.saturating_mul(trips::<i32, M>(cx, axis)?)))
-    }
-}
-
-#[inline(always)]
-pub fn begin<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>) -> V<R::State, M> {
-    R::begin(cx, range)
-}
-
-#[inline(always)]
-pub fn more<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>, state: &V<R::State, M>) -> V<bool, M> {
-    R::more(cx, range, state)
-}
-
-#[inline(always)]
-pub fn item<R: Iterate, M: Mode>(cx: &M, _: Site, _: &V<R, M>, state: &V<R::State, M>) -> V<R::Item, M> {
-    R::item(cx, state)
-}
-
-#[inline(always)]
-pub fn advance<R: Iterate, M: Mode>(
-    cx: &M,
-    _: Site,
-    range: &V<R, M>,
-    state: &V<R::State, M>,
-) -> V<R::State, M> {
-    R::advance(cx, range, state)
-}
-
-/// Tells a mode that does not repeat loops how often the one about to start would.
-#[inline(always)]
-pub fn expect_trips<R: Iterate, M: Mode>(cx: &mut M, range: &V<R, M>) {
-    if const { !M::REPEATS } {
-        cx.repeat(R::trips(cx, range));
-    }
-}
-
-#[inline(always)]
-fn axis_of<S: Integer>(cx: &One, progress: &V<Progress<S>, One>) -> Axis {
-    let (first, step, ..) = Element::lower(*progress);
-    let count = trips::<S, One>(cx, progress).unwrap_or_default();
-    Axis { first: S::encode(first) as i64, step: S::encode(step) as i64, count }
-}
-
-impl<L: Line> Domain for L {
-    type Item = L::S;
-    type Counter = L::S;
-    const RANK: usize = 1;
-    const DENSE: bool = L::DENSE;
-
-    #[inline(always)]
-    fn space(cx: &One, line: &V<L, One>) -> Space {
-        Space::new([axis_of::<L::S>(cx, &L::progress(cx, line))])
-    }
-
-    #[inline(always)]
-    fn item<M: Mode>(_: &M, _: impl Fn(usize) -> V<i32, M>, last: V<L::S, M>) -> V<L::S, M> {
-        last
-    }
-}
-
-impl<const N: usize, const DENSE: bool> Domain for Grid<N, DENSE> {
-    type Item = Coord<N>;
-    type Counter = i32;
-    const RANK: usize = N;
-    const DENSE: bool = DENSE;
-
-    #[inline(always)]
-    fn space(cx: &One, grid: &V<Self, One>) -> Space {
-        Space::new(grid.0.map(|axis| axis_of::<i32>(cx, &axis)))
-    }
-
-    #[inline(always)]
-    fn item<M: Mode>(_: &M, outer: impl Fn(usize) -> V<i32, M>, last: V<i32, M>) -> V<Coord<N>, M> {
-        let mut items = filled(last);
-        unrolled!(N, |k| { items[k] = if k + 1 == N { last } else { outer(k) } });
-        V::new(Vector { items })
-    }
 }
 
 /// Every combination of indices from some ranges, with the last one moving fastest.

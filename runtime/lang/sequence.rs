@@ -1,13 +1,17 @@
 //! Indexing arrays, vectors and matrices, with an index that may differ from lane to lane.
 
 use super::flow::select;
+use super::literal::constant;
+use super::num::Num;
 use crate::mode::{Mention, Mode, Site, scoped};
 use crate::value::{Element, Integer, Matrix, Scalar, V, Value, Vector, op, unrolled};
 
 /// An element that is a row of items, in storage too.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an array, a vector or a matrix")]
 pub trait Sequence: Element {
     type Item: Element;
     const LEN: usize;
+    fn on_host(value: &Self) -> &[Self::Item];
     fn items<M: Mode>(value: &V<Self, M>) -> &[V<Self::Item, M>];
     fn items_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<Self::Item, M>];
 }
@@ -15,6 +19,11 @@ pub trait Sequence: Element {
 impl<T: Element, const N: usize> Sequence for [T; N] {
     type Item = T;
     const LEN: usize = N;
+
+    #[inline(always)]
+    fn on_host(value: &Self) -> &[T] {
+        value
+    }
 
     #[inline(always)]
     fn items<M: Mode>(value: &V<Self, M>) -> &[V<T, M>] {
@@ -28,24 +37,29 @@ impl<T: Element, const N: usize> Sequence for [T; N] {
 }
 
 macro_rules! numeric {
-    ($($name:ident<$($size:ident),*>;)*) => { $(
+    ($($name:ident<$($size:ident),*> $flatten:ident;)*) => { $(
         impl<T: Scalar, $(const $size: usize),*> Sequence for $name<T, $($size),*> {
             type Item = T;
-            const LEN: usize = <Self as super::num::Num>::LEN;
+            const LEN: usize = <Self as Num>::LEN;
+
+            #[inline(always)]
+            fn on_host(value: &Self) -> &[T] {
+                value.items.$flatten()
+            }
 
             #[inline(always)]
             fn items<M: Mode>(value: &V<Self, M>) -> &[V<T, M>] {
-                super::num::Num::components(value)
+                Num::components(value)
             }
 
             #[inline(always)]
             fn items_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<T, M>] {
-                super::num::Num::components_mut(value)
+                Num::components_mut(value)
             }
         }
     )* };
 }
-numeric!(Vector<N>; Matrix<R, C>;);
+numeric!(Vector<N> as_slice; Matrix<R, C> as_flattened;);
 
 /// An index into a `Q`.
 #[diagnostic::on_unimplemented(
@@ -146,6 +160,24 @@ pub(crate) fn get<Q: Sequence, M: Mode>(cx: &M, sequence: &V<Q, M>, at: V<i32, M
     let mut found = Value::blank(cx);
     let item = &mut found;
     for_each_position!(cx, at, Q::LEN, |k, here| { *item = select(cx, here, &items[k], item) });
+    found
+}
+
+/// An item of a constant. The table stays on the host, and only the item is spread over the lanes.
+#[inline(always)]
+pub fn look_up<Q: Sequence, I: Subscript<Q>, M: Mode>(
+    cx: &M,
+    mention: Mention,
+    table: &Q,
+    index: &V<I, M>,
+) -> V<Q::Item, M> {
+    let (items, at) = (Q::on_host(table), I::position(cx, index, mention));
+    if let Some(at) = cx.uniform(at) {
+        return constant(cx, if (at as usize) < Q::LEN { items[at as usize] } else { Element::ZERO });
+    }
+    let mut found = Value::blank(cx);
+    let item = &mut found;
+    for_each_position!(cx, at, Q::LEN, |k, here| { *item = select(cx, here, &constant(cx, items[k]), item) });
     found
 }
 

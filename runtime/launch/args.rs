@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use super::executor::Backend;
 use super::task::{Task, report_faults};
+use super::width::Backend;
 use crate::device::{Device, Engine};
 use crate::field::{Field, Raw};
 use crate::mode::{List, Mode, One, Permission, View};

@@ -19,6 +19,9 @@ const FREE_BLOCKS: u64 = 1024;
 const STEPS_PER_BLOCK: u64 = 128;
 const FEWEST_BLOCKS: u64 = 8;
 const MOST_BLOCKS: u64 = 256;
+/// Logging and replaying one leaf of one lane costs about as much as this many operations on all lanes. A loop
+/// that does little else is faster on one thread, which needs no log.
+const OPERATIONS_PER_LOGGED: f32 = 8.0;
 
 /// Some steps of a loop, and where their reductions go.
 pub(super) struct Block<'a> {
@@ -94,7 +97,12 @@ fn run_with_state(
         Some(turns) => blocks.for_each(|block| turns.take(block, || run_block(block))),
         None => blocks.for_each(run_block),
     };
-    if checked || plan.one_thread {
+    // Logging gives the bits of one thread, so this choice does not show in the result.
+    let logged = targets()
+        .filter(|(_, count)| count.is_none())
+        .map(|(target, _)| target.updates as f32 * target.leaves.len() as f32);
+    let logs_too_much = logged.sum::<f32>() * OPERATIONS_PER_LOGGED > plan.work as f32 * steps.count as f32;
+    if checked || plan.one_thread || logs_too_much {
         run_blocks(0..blocks);
     } else {
         cost.run(

@@ -64,6 +64,8 @@ pub struct Plan {
     pub(super) suspects: Vec<Suspect>,
     /// One leaf takes several kinds of update in different slices, which no sink can hold.
     pub(super) one_thread: bool,
+    /// About how many simple operations one iteration takes.
+    pub(super) work: u64,
 }
 
 /// A use of a leaf, with identical ones merged.
@@ -122,6 +124,7 @@ impl Plan {
             return plan;
         }
         survey();
+        plan.work = findings.work.get();
         for entry in 1..findings.longest_list.get() {
             findings.entry.set(entry);
             survey();

@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use super::executor::Width;
+use super::width::Width;
 use crate::mode::{Mode, One, Site};
 use crate::value::{Class, Element, Prim, V, Zip, op};
 

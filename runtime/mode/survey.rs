@@ -85,6 +85,8 @@ pub(crate) struct Findings {
     /// A list that is indexed by an unknown value gives this entry, and the survey is repeated for each.
     pub entry: Cell<usize>,
     pub longest_list: Cell<usize>,
+    /// About how many simple operations one iteration takes.
+    pub work: Cell<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -107,6 +109,12 @@ impl Survey {
     fn findings(&self) -> &Findings {
         // SAFETY: the caller of `Survey::new` keeps them alive.
         unsafe { &*self.findings }
+    }
+
+    #[inline]
+    fn count_work(&self, operations: u64) {
+        let work = &self.findings().work;
+        work.set(work.get().saturating_add(self.times.saturating_mul(operations)));
     }
 
     fn add(&self, region: Region) -> usize {
@@ -194,6 +202,7 @@ impl Mode for Survey {
 
     #[inline]
     fn op<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, _: Site) -> V<S, Self> {
+        self.count_work(if op::is_exact(OP) { 1 } else { 16 });
         // An operation that lanes round differently could send this run down another branch than theirs.
         match (S::register(a), S::register(b)) {
             (Symbol::Fixed(a), Symbol::Fixed(b)) if const { op::is_exact(OP) } => {
@@ -205,6 +214,7 @@ impl Mode for Survey {
 
     #[inline]
     fn fuse<const EXACT: bool, S: Prim>(&self, _: V<S, Self>, _: V<S, Self>, _: V<S, Self>) -> V<S, Self> {
+        self.count_work(1);
         S::wrap(Symbol::Unknown)
     }
 
@@ -307,6 +317,7 @@ impl Mode for Survey {
         index: &[V<i32, Self>; N],
         mention: Mention,
     ) -> Self::Cell {
+        self.count_work(if index.iter().any(|index| **index == Symbol::Unknown) { 8 } else { 1 });
         view.planes.writable().then(|| {
             self.add(Region {
                 base: view.planes.base,

@@ -152,6 +152,9 @@ impl Symbols {
             }
             Expr::Read(place) => self.place(place),
             Expr::Tuple(items) | Expr::Array(items) => Symbol::List(all(items)),
+            Expr::LookUp(table, index) => {
+                Symbol::computed(&table.to_token_stream().to_string(), all(&[*index]))
+            }
             Expr::Repeat(item, _) => Symbol::computed("repeat", all(&[*item])),
             Expr::Parts(whole, count) => {
                 let whole = self.get(*whole);

@@ -56,7 +56,7 @@ impl Emitter<'_> {
                         let mut #part = __rt::index::<#varies, _, _, _>(&cx, #mention, &#current, #index);
                     ));
                     back.push(
-                        at!(*span=> __rt::put_back_index(&cx, #mention, &mut #current, #index, &#part);),
+                        at!(*span=> __rt::PutBack::put_back(&cx, #mention, &mut #current, #index, &#part);),
                     );
                 }
             }

@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 
 use super::{Emitter, at, site};
 use crate::ir::{Argument, Callee, Expr, LiteralType, Var};
+use crate::lower::text;
 
 /// What an associated `#[func]` is called in generic code.
 pub fn associated_name(name: &Ident) -> Ident {
@@ -53,6 +54,10 @@ impl Emitter<'_> {
             Expr::Float(tokens, LiteralType::Inferred) => at!(span=> __rt::float(&cx, #tokens, #tokens)),
             Expr::Unset => at!(span=> __rt::unset(&cx)),
             Expr::Read(place) => self.read(place),
+            Expr::LookUp(table, index) => {
+                let (index, site, name) = (self.var(*index), site(span), text(table));
+                at!(span=> __rt::look_up(&cx, &(#site, #name), &#table, &#index))
+            }
             Expr::Sample(place) => self.visit(place, false, |slot| at!(span=> __rt::sample(&cx, &#slot))),
             Expr::Tuple(items) => {
                 let items = self.vars(items);
@@ -64,7 +69,7 @@ impl Emitter<'_> {
             }
             Expr::Repeat(item, count) => {
                 let item = self.var(*item);
-                match count {
+                match &**count {
                     syn::Expr::Infer(_) => at!(span=> __rt::repeat(&cx, &#item)),
                     count => at!(span=> __rt::repeat::<{ #count }, _, _>(&cx, &#item)),
                 }
@@ -128,10 +133,11 @@ impl Emitter<'_> {
                 let last = name.segments.last_mut().expect("a path has a segment");
                 let generics = std::mem::take(&mut last.arguments);
                 // A function without a twin imports no type, so `Callee` stays the stand-in and the error is ours.
-                let callee = at!(path.span()=> Callee #generics::run);
+                let (callee, count) = (at!(path.span()=> Callee #generics::run), passed.len());
+                let context = at!(path.span()=> &cx);
                 at!(span=> {
-                    type Callee = __rt::NotAFunc;
-                    { use #name as Callee; #callee(&cx, #(#passed),*) }
+                    type Callee = __rt::NotAFunc<#count>;
+                    { use #name as Callee; #callee(#context, #(#passed),*) }
                 })
             }
             Callee::Associated(path) => {

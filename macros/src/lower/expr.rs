@@ -102,7 +102,7 @@ impl Lower<'_> {
             }
             Syntax::Repeat(repeat) => {
                 let item = self.value(&repeat.expr, hint.inside())?;
-                self.define(span, Expr::Repeat(item, (*repeat.len).clone()))
+                self.define(span, Expr::Repeat(item, repeat.len.clone()))
             }
             Syntax::Range(range) => self.range(range)?,
             Syntax::Call(call) => self.call(call, hint)?,

@@ -127,7 +127,7 @@ fn bare(expr: &syn::Expr) -> &syn::Expr {
 }
 
 /// Source text as a message shows it.
-fn text(tokens: &impl ToTokens) -> String {
+pub fn text(tokens: &impl ToTokens) -> String {
     let spaced = tokens.to_token_stream().to_string();
     [(" [", "["), (" (", "("), (" .", "."), (". ", "."), (" ,", ","), (" :: ", "::")]
         .iter()
@@ -191,7 +191,7 @@ impl Lower<'_> {
 
     fn unset(&mut self, span: Span, ty: Option<syn::Type>) -> Var {
         let var = self.temporary(span);
-        self.out.push(Stmt::Let(var, ty, Expr::Unset));
+        self.out.push(Stmt::Let(var, ty.map(Box::new), Expr::Unset));
         var
     }
 

@@ -73,7 +73,14 @@ impl Lower<'_> {
                 place.steps.push(Step::Member(field.member.clone()));
                 place
             }
-            Syntax::Index(indexing) => {
+            Syntax::Index(indexing) => 'place: {
+                if let (Syntax::Path(table), None) = (bare(&indexing.expr), self.binding(&indexing.expr)) {
+                    let index = self.value(&indexing.index, Hint::Plain)?;
+                    break 'place Place::whole(
+                        self.define(expr.span(), Expr::LookUp(table.clone(), index)),
+                        expr.span(),
+                    );
+                }
                 let mut place = self.any_place(&indexing.expr)?;
                 let index = self.value(&indexing.index, Hint::Plain)?;
                 place.steps.push(Step::Index { index, of: text(&indexing.expr), span: indexing.span() });
@@ -137,7 +144,7 @@ impl Lower<'_> {
 
     pub(super) fn declare(&mut self, name: &Ident, mutable: bool, ty: Option<syn::Type>, value: Expr) -> Var {
         let var = self.vars.add(VarInfo { name: Some(name.to_string()), span: name.span(), borrowed: false });
-        self.out.push(Stmt::Let(var, ty, value));
+        self.out.push(Stmt::Let(var, ty.map(Box::new), value));
         self.names.push((name.clone(), Binding::variable(var, name.span(), mutable)));
         var
     }
@@ -179,7 +186,7 @@ impl Lower<'_> {
     pub(super) fn typed(&mut self, value: Var, ty: syn::Type) -> Var {
         let span = self.vars[value].span;
         let copy = self.temporary(span);
-        self.out.push(Stmt::Let(copy, Some(ty), Expr::Read(Place::whole(value, span))));
+        self.out.push(Stmt::Let(copy, Some(Box::new(ty)), Expr::Read(Place::whole(value, span))));
         copy
     }
 

@@ -3,7 +3,8 @@
 use super::float::Float;
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING, build, convert_slowly};
 use super::truth::Truth;
-use crate::simd::{Floats, Ints, Isa, On, Vector};
+use super::width::Width;
+use crate::simd::{Ints, Isa, Mask, On, Vector};
 use crate::value::{Prim, convert, op};
 
 /// `vector` is always valid, and `first` is its lane 0 unless the shape is varying.
@@ -25,7 +26,7 @@ pub(super) fn int_lanes<I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(x: X) -> impl
 }
 
 #[inline(always)]
-fn constant<I: Isa, X: Ints<I, Scalar: Prim>>(isa: I, bits: u64) -> X {
+pub(super) fn constant<I: Isa, X: Ints<I, Scalar: Prim>>(isa: I, bits: u64) -> X {
     X::splat(isa, Prim::decode(bits))
 }
 
@@ -57,7 +58,12 @@ fn vector_op<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa: I, a:
         op::SUB | op::WRAPPING_SUB => a - b,
         op::MUL | op::WRAPPING_MUL => a * b,
         op::DIV => by_sign!(S, a.divide(b)),
-        op::REM => a - by_sign!(S, a.divide(b)) * b,
+        op::REM => {
+            // An index that wraps round a periodic edge is below twice the divisor, and needs no division.
+            let rest = a.min::<false>(a - b);
+            let small = rest.less_unsigned(b) & zero.less(b) & zero.less_equal(a);
+            if (!small).any() { a - by_sign!(S, a.divide(b)) * b } else { rest }
+        }
         op::NEG => zero - a,
         op::ABS if const { S::IS_SIGNED } => a.max::<true>(zero - a),
         op::NOT => a ^ constant(isa, !0),
@@ -79,91 +85,25 @@ fn vector_op<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa: I, a:
     wrapped::<I, S, X>(isa, exact)
 }
 
+/// `/` or `%` without a division.
+#[inline(always)]
+fn by_power_of_two<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa: I, a: X, divisor: u64) -> X {
+    let mut rounded = a;
+    if const { S::IS_SIGNED } {
+        // A shift rounds down, but division rounds towards zero.
+        let negative = a.shift_right::<true>(constant(isa, 8 * size_of::<X::Scalar>() as u64 - 1));
+        rounded = a + (negative & constant(isa, divisor - 1));
+    }
+    match OP {
+        op::DIV => by_sign!(S, rounded.shift_right(constant(isa, divisor.ilog2().into()))),
+        _ => a - (rounded & constant(isa, divisor.wrapping_neg())),
+    }
+}
+
 impl<S: Prim, X> Int<S, X> {
     #[inline(always)]
     pub fn varying(vector: X) -> Self {
         Int { vector, first: S::ZERO, shape: VARYING }
-    }
-}
-
-/// Whether a lane's scalar is `i32` or `i64` picks the conversions and the memory instructions.
-pub trait Width<I: Isa, X>: Prim {
-    fn convert_lanes<const BITS: bool, S: Prim, D: Prim>(isa: I, x: Int<S, X>) -> D::Register<I>;
-    /// `None` where there is no instruction for it.
-    fn from_f32<const BITS: bool, S: Prim>(isa: I, x: I::F32) -> Option<X>;
-    fn from_f64<const BITS: bool, S: Prim>(isa: I, x: I::F64) -> Option<X>;
-    fn from_narrow<F: Prim>(x: I::I32) -> X;
-    fn from_wide(x: I::I64) -> X;
-    fn to_narrow(x: X) -> I::I32;
-}
-
-/// Saturates to the range of an `S` that is below 32 bits.
-#[inline(always)]
-fn saturated<I: Isa, S: Prim>(isa: I, x: I::I32) -> I::I32 {
-    if const { size_of::<S>() == 4 } {
-        return x;
-    }
-    let (low, high) = (S::encode(S::of_f32(f32::MIN)), S::encode(S::of_f32(f32::MAX)));
-    x.max::<true>(constant(isa, low)).min::<true>(constant(isa, high))
-}
-
-impl<I: Isa> Width<I, I::I32> for i32 {
-    #[inline(always)]
-    fn convert_lanes<const BITS: bool, S: Prim, D: Prim>(isa: I, x: Int<S, I::I32>) -> D::Register<I> {
-        Register::of_narrow::<BITS, S>(isa, x)
-    }
-    #[inline(always)]
-    fn from_f32<const BITS: bool, S: Prim>(isa: I, x: I::F32) -> Option<I::I32> {
-        Some(if BITS {
-            x.to_bits()
-        } else if const { is_u32::<S>() } {
-            I::f32_to_u32(x)
-        } else {
-            saturated::<I, S>(isa, I::f32_to_i32(x))
-        })
-    }
-    #[inline(always)]
-    fn from_f64<const BITS: bool, S: Prim>(isa: I, x: I::F64) -> Option<I::I32> {
-        if const { is_u32::<S>() } { None } else { Some(saturated::<I, S>(isa, I::f64_to_i32(x))) }
-    }
-    #[inline(always)]
-    fn from_narrow<F: Prim>(x: I::I32) -> I::I32 {
-        x
-    }
-    #[inline(always)]
-    fn from_wide(x: I::I64) -> I::I32 {
-        I::i64_to_i32(x)
-    }
-    #[inline(always)]
-    fn to_narrow(x: I::I32) -> I::I32 {
-        x
-    }
-}
-
-impl<I: Isa> Width<I, I::I64> for i64 {
-    #[inline(always)]
-    fn convert_lanes<const BITS: bool, S: Prim, D: Prim>(isa: I, x: Int<S, I::I64>) -> D::Register<I> {
-        Register::of_wide::<BITS, S>(isa, x)
-    }
-    #[inline(always)]
-    fn from_f32<const BITS: bool, S: Prim>(_: I, _: I::F32) -> Option<I::I64> {
-        None
-    }
-    #[inline(always)]
-    fn from_f64<const BITS: bool, S: Prim>(_: I, x: I::F64) -> Option<I::I64> {
-        if BITS { Some(x.to_bits()) } else { None }
-    }
-    #[inline(always)]
-    fn from_narrow<F: Prim>(x: I::I32) -> I::I64 {
-        if const { F::IS_SIGNED } { I::i32_to_i64(x) } else { I::u32_to_i64(x) }
-    }
-    #[inline(always)]
-    fn from_wide(x: I::I64) -> I::I64 {
-        x
-    }
-    #[inline(always)]
-    fn to_narrow(x: I::I64) -> I::I32 {
-        I::i64_to_i32(x)
     }
 }
 
@@ -221,6 +161,14 @@ impl<I: Isa, S: Prim, X: Ints<I, Scalar: Width<I, X>>> Register<I, S> for Int<S,
         if const { !matches!(OP, op::ADD | op::SUB | op::WRAPPING_ADD | op::WRAPPING_SUB) } {
             if both == UNIFORM {
                 return Self::splat(isa, first);
+            }
+            let divisor = S::encode(b.first);
+            if const { matches!(OP, op::DIV | op::REM) }
+                && b.shape == UNIFORM
+                && b.first > S::ZERO
+                && divisor.is_power_of_two()
+            {
+                return Int::varying(by_power_of_two::<OP, I, S, X>(isa, a.vector, divisor));
             }
             return Int::varying(vector_op::<OP, I, S, X>(isa, a.vector, b.vector));
         }

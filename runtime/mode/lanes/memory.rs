@@ -59,6 +59,16 @@ impl<I: Isa> Cell<I> {
         }
     }
 
+    /// The same cells as a run, if they happen to be one, as a clamped or wrapped index is away from the edges.
+    /// The test costs a small part of a gather.
+    #[inline(always)]
+    fn as_run(&self, cx: &Lanes<I>) -> Option<Self> {
+        let first = self.cells.to_array().as_ref()[0];
+        let strays = cx.on.mask & !self.cells.equal(I::I32::splat(cx.isa, first) + I::I32::iota(cx.isa));
+        // The lanes that are on have cells from zero up, so counting from `first` has not wrapped on the way.
+        (!strays.any()).then_some(Cell { shape: LINEAR, first: first as isize, ..*self })
+    }
+
     /// Each lane's offset and cell.
     #[inline(always)]
     pub(super) fn spots(&self) -> impl Fn(usize) -> (usize, isize) + use<I> {
@@ -209,7 +219,12 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
         (UNIFORM, _) => scoped!(cx, walk::<UNIFORM, true, T, I>(cx, cell)),
         (LINEAR, false) => scoped!(cx, walk::<LINEAR, false, T, I>(cx, cell)),
         (LINEAR, true) => scoped!(cx, walk::<LINEAR, true, T, I>(cx, cell)),
-        (VARYING, false) => scoped!(cx, walk::<VARYING, false, T, I>(cx, cell)),
+        (VARYING, false) => scoped!(cx, {
+            match cell.as_run(cx) {
+                Some(run) => walk::<LINEAR, false, T, I>(cx, &run),
+                None => walk::<VARYING, false, T, I>(cx, cell),
+            }
+        }),
         _ => {
             let (cx, cell) = (*cx, *cell);
             cx.isa.apart(move || walk::<SCATTERED, true, T, I>(&cx, &cell))

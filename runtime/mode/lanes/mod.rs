@@ -6,6 +6,7 @@ mod memory;
 mod register;
 mod truth;
 mod update;
+mod width;
 
 use super::{Mention, Mode, One, Site, Splits, View, scoped};
 use crate::launch::Task;

@@ -39,6 +39,16 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                 // One cell takes all lanes, so they are combined first.
                 UNIFORM => planes.update::<OP, S>(start, cell.first, cx.combine::<OP, S>(value)),
                 LINEAR => update_run::<OP, S, I>(cx.isa, planes.address(start, cell.first), cx.on, value),
+                VARYING if planes.sink.is_null() => {
+                    let (leaves, cells, values) =
+                        (planes.address::<S>(start, 0), cell.cells.to_array(), Lanes::lanes(value));
+                    for l in each_bit(bits) {
+                        relaxed::update::<OP, S>(
+                            leaves.add(cells.as_ref()[l % I::LANES] as usize),
+                            values(l),
+                        );
+                    }
+                }
                 VARYING => {
                     let (sink, cells) = (&*planes.sink, cell.each_cell());
                     let (cells, values) = (cells.to_array(), Lanes::lanes(value));
@@ -134,9 +144,9 @@ pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
         (LINEAR | VARYING, false) if const { planes::bytes::<T>() <= 8 } => {
             scoped!(cx, planes::walk(&mut { *value }, Update::<OP, VARYING, I>(cx, cell)));
         }
-        (shape, direct) => {
+        (shape, _) => {
             let (cx, cell, mut value) = (*cx, *cell, *value);
-            cx.isa.apart(move || match shape == SCATTERED || direct {
+            cx.isa.apart(move || match shape == SCATTERED {
                 true => planes::walk(&mut value, Update::<OP, SCATTERED, I>(&cx, &cell)),
                 false => planes::walk(&mut value, Update::<OP, VARYING, I>(&cx, &cell)),
             });

@@ -1,0 +1,106 @@
+//! The CPU's choice of how many iterations to take at once: one, or a register's worth.
+
+use super::task::Task;
+use crate::device::Engine;
+use crate::mode::{Lanes, Mode, One};
+use crate::simd::Isa;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::{Avx2, Avx512};
+use crate::value::{Integer, Prim, V};
+
+/// How many iterations the CPU takes at once.
+pub trait Width: Copy + Sync {
+    type Mode: Mode;
+    /// Runs `work` with all lanes on and the CPU features enabled.
+    fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode));
+    fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode;
+    fn set_iteration(_cx: &mut Self::Mode, _number: u64) {}
+    /// `first`, `first + 1` and so on, across the lanes.
+    fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode>;
+    /// Reduces the lanes to one value.
+    fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, value: V<S, Self::Mode>) -> S;
+}
+
+/// One iteration at a time, on any CPU. It also runs `checked`.
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Width for Portable {
+    type Mode = One;
+
+    #[inline(always)]
+    fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&One)) {
+        // SAFETY: `task` outlives the call, and nothing comes out of it.
+        work(&unsafe { One::new(task, checked) });
+    }
+
+    #[inline(always)]
+    fn with_lanes(cx: &One, _: u32) -> One {
+        *cx
+    }
+
+    #[inline(always)]
+    fn set_iteration(cx: &mut One, number: u64) {
+        cx.iteration = number;
+    }
+
+    #[inline(always)]
+    fn count_from<S: Integer>(_: &One, first: S) -> V<S, One> {
+        S::lift(first)
+    }
+
+    #[inline(always)]
+    fn combine<const OP: u8, S: Prim>(_: &One, value: V<S, One>) -> S {
+        S::lower(value)
+    }
+}
+
+impl<I: Isa> Width for I {
+    type Mode = Lanes<I>;
+
+    #[inline(always)]
+    fn enter(self, task: &Task, _: bool, work: impl FnOnce(&Lanes<I>)) {
+        // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a plane that is too long.
+        self.body(
+            #[inline(always)]
+            || work(&unsafe { Lanes::new(self, task) }),
+        );
+    }
+
+    #[inline(always)]
+    fn with_lanes(cx: &Lanes<I>, lanes: u32) -> Lanes<I> {
+        cx.with_lanes(lanes)
+    }
+
+    #[inline(always)]
+    fn count_from<S: Integer>(cx: &Lanes<I>, first: S) -> V<S, Lanes<I>> {
+        cx.linear(first)
+    }
+
+    #[inline(always)]
+    fn combine<const OP: u8, S: Prim>(cx: &Lanes<I>, value: V<S, Lanes<I>>) -> S {
+        cx.combine::<OP, S>(value)
+    }
+}
+
+/// The executor that a launch's device picked.
+pub enum Backend {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+}
+
+impl Backend {
+    #[inline]
+    pub(super) fn of(engine: Engine) -> Self {
+        match engine {
+            #[cfg(target_arch = "x86_64")]
+            Engine::Avx2 => Avx2::detect().map_or(Backend::Portable, Backend::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Engine::Avx512 => Avx512::detect().map_or(Backend::Portable, Backend::Avx512),
+            _ => Backend::Portable,
+        }
+    }
+}
