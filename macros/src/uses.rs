@@ -176,6 +176,15 @@ pub fn is_short(block: &[Stmt], vars: &Vars) -> bool {
     harmless && cost(block).is_some_and(|cost| cost <= 6)
 }
 
+/// The cost of a block, if nothing in it can hide a loop.
+pub fn bounded_cost(block: &[Stmt]) -> Option<usize> {
+    let mut opaque = false;
+    walk(block, &mut |stmt| {
+        opaque |= matches!(stmt, Stmt::Let(_, _, Expr::Call(Callee::Func(_) | Callee::Associated(_), _)) | Stmt::Report(..));
+    });
+    cost(block).filter(|_| !opaque)
+}
+
 /// Whether the body of a parallel loop is small enough that masks are much of its time, and a second copy
 /// of it is little to compile.
 pub fn is_small_body(block: &[Stmt]) -> bool {

@@ -28,8 +28,8 @@ pub(crate) const TWINS: usize = 4;
 const MOST_TWIN_BYTES: usize = 4 << 10;
 /// The most that a thread keeps for its next launch.
 const SPARE_BYTES: usize = 64 << 20;
-/// The cells that are merged at once, which stay in the first cache meanwhile.
-const BAND: usize = 512;
+/// The cells that are merged at once, or passed over if no update reached them.
+const BAND: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -201,6 +201,11 @@ impl<'a> Copies<'a> {
 
     fn merge_band(&self, band: Range<usize>) {
         let leaves = &self.target.leaves;
+        if leaves.iter().all(|leaf| leaf.op == op::ADD)
+            && (0..self.count).all(|copy| self.is_zero(copy, &band))
+        {
+            return;
+        }
         let alike = leaves.iter().all(|leaf| (leaf.kind, leaf.op) == (leaves[0].kind, leaves[0].op));
         // If all leaves are alike, whole copies fold into the first as arrays, which vectorises.
         let folds =
@@ -217,6 +222,14 @@ impl<'a> Copies<'a> {
             // SAFETY: the band's nodes exist, and this thread has them alone.
             unsafe { self.leaf::<u8>(copy, band.start, 0).write_bytes(0, band.len() * self.first.stride) }
         }
+    }
+
+    fn is_zero(&self, copy: usize, band: &Range<usize>) -> bool {
+        // SAFETY: as in `merge_band`.
+        let bytes = unsafe {
+            slice::from_raw_parts(self.leaf::<u8>(copy, band.start, 0), band.len() * self.first.stride)
+        };
+        bytes.chunks(256).all(|chunk| chunk.iter().fold(0, |any, byte| any | byte) == 0)
     }
 
     fn fold<const OP: u8, S: Prim>(&self, band: &Range<usize>) {

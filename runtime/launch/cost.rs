@@ -12,6 +12,8 @@ use super::pool::{self, Plan, Work};
 
 /// Below this, handing blocks to a helper that is already waiting gains less than it costs.
 const SHARE_NS: f32 = 4_000.0;
+/// The simple operations that take about that long.
+const SHARE_OPERATIONS: u64 = 8192;
 /// Below this, so does waking a helper, which takes 10 to 20 us.
 const WAKE_NS: f32 = 40_000.0;
 /// A time that cold caches and a few page faults do not explain.
@@ -44,6 +46,8 @@ pub struct Cost {
     history: AtomicU64,
     /// The bits of the history's highest rate, infinite at first: all that a cheap launch reads.
     peak: AtomicU32,
+    /// Launches of up to this many units are cheap whatever the clock says.
+    surely_cheap: u64,
 }
 
 impl Default for Cost {
@@ -55,7 +59,12 @@ impl Default for Cost {
 impl Cost {
     /// Returns the cost of a loop that has never run.
     pub const fn new() -> Self {
-        Self { history: AtomicU64::new(0), peak: AtomicU32::new(f32::INFINITY.to_bits()) }
+        Self { history: AtomicU64::new(0), peak: AtomicU32::new(f32::INFINITY.to_bits()), surely_cheap: 0 }
+    }
+
+    /// The same for a loop that is known to take about this many simple operations for each unit.
+    pub const fn of_operations(operations: u64) -> Self {
+        Self { surely_cheap: SHARE_OPERATIONS / (operations + 1), ..Self::new() }
     }
 
     /// Calls `work` on disjoint ranges that cover `0..blocks`, which hold `units` of work in all, and
@@ -67,8 +76,8 @@ impl Cost {
         if blocks == 0 {
             return;
         }
-        let units = units.max(1) as f32;
-        if blocks == 1 || f32::from_bits(self.peak.load(Relaxed)) * units < SHARE_NS && !one_in(TIME_ONE_IN) {
+        let (cheap, units) = (blocks == 1 || units < self.surely_cheap, units.max(1) as f32);
+        if cheap || f32::from_bits(self.peak.load(Relaxed)) * units < SHARE_NS && !one_in(TIME_ONE_IN) {
             work(0..blocks);
         } else {
             self.run_timed(units, Launch { blocks, order, work });

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use super::place::op_code;
 use super::{Emitter, at, site};
 use crate::ir::{Parallel, Survey, UpdateOp};
-use crate::uses::is_small_body;
+use crate::uses::{bounded_cost, is_small_body};
 
 impl Emitter<'_> {
     pub(super) fn parallel(&mut self, parallel: &Parallel) -> TokenStream {
@@ -34,6 +34,10 @@ impl Emitter<'_> {
             }
             first_leaf.extend(at!(span=> + __rt::count_leaves(&#partial)));
         }
+        let cost = match bounded_cost(body).map(|operations| operations as u64) {
+            Some(operations) => at!(span=> of_operations(#operations)),
+            None => at!(span=> new()),
+        };
         // The loop's joins are its own: no exit leaves it.
         let outer = (std::mem::take(&mut self.joins), std::mem::take(&mut self.loops));
         let (is_small, body) = (is_small_body(body), self.block(body));
@@ -72,7 +76,7 @@ impl Emitter<'_> {
         let site = site(span);
         let written = crossing.captures.iter().filter(|(_, writes)| *writes).map(|&(var, _)| self.var(var));
         at!(span=> {
-            static COST: __rt::Cost = __rt::Cost::new();
+            static COST: __rt::Cost = __rt::Cost::#cost;
             let plan = #plan;
             let leaves = 0 #(+ __rt::count_leaves(&#locals))*;
             let mut totals = executor.parallel(&cx, (&COST, #site), #domain, plan, leaves, #[inline(always)] |cx, part| {
