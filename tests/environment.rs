@@ -45,6 +45,7 @@ fn report() {
     print("zeros", || Field::<f32, 1>::zeros([1]).device().to_string());
     print("default", || Device::default().to_string());
     print("cpu", || Device::cpu().to_string());
+    print("kernel", || sum_of_indices(100_000).to_string());
     print("cpu_with", || Device::cpu_with(best_level()).unwrap().to_string());
 }
 
@@ -118,4 +119,20 @@ fn an_unknown_level_lists_the_valid_ones() {
     let text = "FIELDLOOM_SIMD is `sse2`; set it to one of `portable`, `avx2`, `avx512`, or unset it";
     assert_default_fails(&report, text);
     assert_eq!(report.of("cpu"), format!("panic: {text}"));
+}
+
+#[kernel]
+fn sum_of_indices(n: i32) -> i64 {
+    let mut sum = 0;
+    for i in 0..n {
+        sum += i as i64;
+    }
+    sum
+}
+
+#[test]
+fn kernels_need_no_tool_and_no_home() {
+    let report =
+        Report::under(&[("PATH", ""), ("HOME", "/nowhere"), ("TMPDIR", "/nowhere"), (DEVICE, "cpu")]);
+    assert_eq!(report.of("kernel"), (100_000i64 * 99_999 / 2).to_string());
 }

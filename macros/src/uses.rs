@@ -180,7 +180,10 @@ pub fn is_short(block: &[Stmt], vars: &Vars) -> bool {
 pub fn bounded_cost(block: &[Stmt]) -> Option<usize> {
     let mut opaque = false;
     walk(block, &mut |stmt| {
-        opaque |= matches!(stmt, Stmt::Let(_, _, Expr::Call(Callee::Func(_) | Callee::Associated(_), _)) | Stmt::Report(..));
+        opaque |= matches!(
+            stmt,
+            Stmt::Let(_, _, Expr::Call(Callee::Func(_) | Callee::Associated(_), _)) | Stmt::Report(..)
+        );
     });
     cost(block).filter(|_| !opaque)
 }

@@ -276,3 +276,17 @@ impl<T: Element, const N: usize, const K: usize> Arg for [Field<T, N>; K] {
 }
 
 impl<T: Element, const N: usize, const K: usize> Fields for [Field<T, N>; K] {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshot_keeps_the_cells_that_its_argument_had() {
+        let mut list = vec![Field::filled([2], 1), Field::filled([3], 2)];
+        let snapshot = list[..].snapshot();
+        list[0].fill(7);
+        list.pop();
+        assert_eq!(snapshot, [Field::filled([2], 1), Field::filled([3], 2)]);
+    }
+}

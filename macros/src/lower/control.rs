@@ -268,7 +268,7 @@ impl Lower<'_> {
             _ => matches!(target.kind, TargetKind::Loop | TargetKind::Parallel),
         });
         let Some(found) = found.filter(|&k| word != "continue" || self.targets[k].next.is_some()) else {
-            return fail(format!("there is no such loop for this `{word}`"));
+            return fail(format!("this `{word}` is not in the body of a loop that it can name"));
         };
         let left = &self.targets[found + usize::from(word == "continue")..];
         if left.iter().any(|target| target.kind == TargetKind::Parallel) {

@@ -116,6 +116,9 @@ impl Lower<'_> {
     fn either(&mut self, cases: &[&Pat], value: Var, refutable: bool) -> Result<Option<Var>> {
         let (outer, span) = (self.names.len(), cases[0].span());
         let first = self.pattern(cases[0], value, refutable)?;
+        if cases.len() > 1 && self.names.len() > outer {
+            self.alternative = Some(span);
+        }
         let Some(first) = first.filter(|_| cases.len() > 1) else { return Ok(first) };
         let bound = self.names.split_off(outer);
         let rest = self.either(&cases[1..], value, refutable)?;
@@ -126,7 +129,6 @@ impl Lower<'_> {
             }
         }
         for (name, binding) in bound {
-            self.alternative = Some(span);
             let other = others.iter().filter(|(other, _)| *other == name).map(|(_, other)| other.place.root);
             let operands = [first, binding.place.root].into_iter().chain(other).collect();
             self.declare(&name, binding.writable, None, Expr::Op("choose", quote!(), operands));
