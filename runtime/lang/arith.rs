@@ -45,7 +45,7 @@ fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
 
 macro_rules! operators {
     ($($name:ident: $bound:ident => $how:ident $op:ident;)*) => { $(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<A: Meet<B, Out = R>, B: Element, R: Num<S: $bound>, M: Mode>(
             cx: &M,
             site: Site,
@@ -83,7 +83,7 @@ fn add_term<const PRODUCT: u8, const REST: u8, S: Prim, M: Mode>(
     if REST == op::SUB { cx.op::<REST, S>(product, c, site) } else { cx.op::<PRODUCT, S>(c, product, site) }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
     cx: &M,
     site: Site,
@@ -106,7 +106,7 @@ pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
 macro_rules! fused {
     ($($(#[$doc:meta])* $name:ident: $left:ident: Meet<$right:ident>, $side:ident, $product:ident, $rest:ident;)*) => { $(
         $(#[$doc])*
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<A, B, C, P, R, M: Mode>(cx: &M, site: Site, a: &V<A, M>, b: &V<B, M>, c: &V<C, M>) -> V<R, M>
         where
             A: Times<B, Out = P>,
@@ -141,13 +141,13 @@ fused! {
     sub_product: C: Meet<P>, left, SUB, ADD;
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn neg<T: Num<S: Scalar>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
     const { assert!(T::S::IS_FLOAT || T::S::IS_SIGNED, "an unsigned integer cannot be negated") };
     unary::<{ op::NEG }, T, M>(cx, site, a)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn not<T: Num<S: Bits>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
     unary::<{ op::NOT }, T, M>(cx, site, a)
 }
@@ -155,7 +155,7 @@ pub fn not<T: Num<S: Bits>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M>
 macro_rules! shifts {
     ($($name:ident $op:ident $message:literal;)*) => { $(
         /// As in Rust, the amount may have any integer type, and wraps where overflow is not checked.
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<T: Num<S: Integer>, B: Integer, M: Mode>(
             cx: &M,
             site: Site,
@@ -178,7 +178,7 @@ shifts! {
 
 macro_rules! comparisons {
     ($($name:ident $op:ident $swap:literal;)*) => { $(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<T: Prim, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
             if $swap { cx.compare::<{ op::$op }, T>(*b, *a) } else { cx.compare::<{ op::$op }, T>(*a, *b) }
         }
@@ -191,7 +191,7 @@ comparisons! {
     ge LE true;
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn eq<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
     struct Equal<'a, M: Mode>(&'a M, V<bool, M>);
     impl<M: Mode> Zip<M, M> for Equal<'_, M> {
@@ -207,7 +207,7 @@ pub fn eq<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<b
     })
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn ne<T: Element, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
     not(cx, site, &eq(cx, site, a, b))
 }
@@ -221,19 +221,19 @@ pub trait Castable: Prim {}
 impl<T: Prim> Castable for T {}
 
 /// `a as D`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn cast<D: Scalar, S: Castable, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
     cx.convert::<false, S, D>(*a)
 }
 
 /// `D::from(a)`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn from<D: Scalar + From<S>, S: Prim, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
     cx.convert::<false, S, D>(*a)
 }
 
 /// `D::from_bits(a)`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn from_bits<D: Real<Raw = S>, S: Prim, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
     cx.convert::<true, S, D>(*a)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::methods::{Borrowed, Receiver};
 use super::num::for_all;
-use super::place::{Indexed, PutBack};
+use super::place::{Indexable, Indexed, PutBack};
 use super::ranges::{Grid, grid_between, range};
 use super::sequence::{self, below, checked};
 use crate::field::Field;
@@ -74,7 +74,7 @@ fn along<K: Integer, const N: usize, M: Mode>(
 }
 
 impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn extent_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
@@ -85,7 +85,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         along(cx, site, field.extents, axis)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn range_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
@@ -98,7 +98,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         range(cx, site, &start, &end)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn contains_in_kernel<I: Coords<N>, M: Mode>(
         self,
         cx: &M,
@@ -113,7 +113,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<usize, M> {
         cx.splat(field.extents.iter().fold(1usize, |len, &extent| len.wrapping_mul(extent as usize)))
     }
@@ -121,12 +121,12 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
 
 /// At rank 1 an index is an `i32`. These are inherent, so they win over [`FieldLoops`].
 impl<T: Element> Borrowed<Field<T, 1>> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, 1>, M>) -> V<Range<i32>, M> {
         inside(cx, field, 0, None)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
@@ -140,7 +140,7 @@ impl<T: Element> Borrowed<Field<T, 1>> {
 
 /// At any other rank, or a generic one, an index is a [`Coord`].
 pub trait FieldLoops<T: Element, const N: usize>: Sized {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<Grid<N, true>, M> {
         grid_between(
             cx,
@@ -149,7 +149,7 @@ pub trait FieldLoops<T: Element, const N: usize>: Sized {
         )
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
@@ -186,9 +186,11 @@ fn entry<F: Value, I: Integer, M: Mode>(
 
 macro_rules! lists {
     ($([$($generics:tt)*] $list:ty => $field:ty;)*) => { $(
-        impl<I: Integer, $($generics)*> Indexed<I> for $list {
+        impl<$($generics)*> Indexable for $list {
             type Out = $field;
+        }
 
+        impl<I: Integer, $($generics)*> Indexed<I> for $list {
             #[inline(always)]
             fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<$field, M> {
                 entry(cx, list, index, mention)
@@ -203,12 +205,12 @@ macro_rules! lists {
         }
 
         impl<$($generics)*> Borrowed<$list> {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<usize, M> {
                 cx.splat(list.entries().len())
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             #[allow(clippy::wrong_self_convention)]
             pub fn is_empty_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<bool, M> {
                 cx.splat(list.entries().is_empty())
@@ -221,9 +223,11 @@ lists! {
     [E: Entry] Vec<E> => E::Field;
 }
 
-impl<I: Integer, T: Element, const N: usize, const K: usize> Indexed<I> for [Field<T, N>; K] {
+impl<T: Element, const N: usize, const K: usize> Indexable for [Field<T, N>; K] {
     type Out = Field<T, N>;
+}
 
+impl<I: Integer, T: Element, const N: usize, const K: usize> Indexed<I> for [Field<T, N>; K] {
     #[inline(always)]
     fn step<M: Mode>(cx: &M, list: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Field<T, N>, M> {
         let at = cx.list_entry(checked(cx, index, K, mention), K, mention);

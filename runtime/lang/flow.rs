@@ -18,7 +18,7 @@ pub struct Join<M> {
 
 impl<M: Mode> Join<M> {
     /// Opens a join that lies inside `depth` others of the same function.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open(cx: &mut M, depth: u32) -> Self {
         let before = *cx;
         // Joins that are too deep share the last bit and never clear it, which only costs blends.
@@ -31,7 +31,7 @@ impl<M: Mode> Join<M> {
     }
 
     /// Records `value` as what a variable holds here, for the lanes of `cx`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn merge<T: Value + ?Sized>(&self, cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
         if *{ *cx }.splits() & self.bit == 0 {
             *kept = *value;
@@ -41,14 +41,14 @@ impl<M: Mode> Join<M> {
     }
 
     /// Notes that the lanes of `cx` have arrived.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn arrive(&mut self, cx: &M) {
         self.arrived.unite(cx);
         *self.arrived.splits() |= *{ *cx }.splits();
     }
 
     /// Goes on after the join. If lanes can have `ESCAPED` to an outer one, only those that arrived go on.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close<const ESCAPED: bool>(&mut self, cx: &mut M) {
         // The last context knows of a split whether or not any lane took it, which keeps the bit a constant.
         *self.arrived.splits() |= *cx.splits() & if ESCAPED { !0 } else { self.bit };
@@ -64,7 +64,7 @@ impl<M: Mode> Join<M> {
 
     /// A variable's value after the join. If lanes could have split, it counts as varying whether or not
     /// they did, so that its shape is known at compile time.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn settle<T: Value + ?Sized>(&self, kept: &V<T, M>) -> V<T, M> {
         struct Vary<'a, M>(&'a M);
         impl<M: Mode> Zip<M, M> for Vary<'_, M> {
@@ -82,7 +82,7 @@ impl<M: Mode> Join<M> {
 }
 
 /// Sets `kept` to `value` in the lanes that are on.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn blend<T: Value + ?Sized, M: Mode>(cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
     struct Blend<'a, M>(&'a M);
     impl<M: Mode> Zip<M, M> for Blend<'_, M> {
@@ -95,7 +95,7 @@ pub fn blend<T: Value + ?Sized, M: Mode>(cx: &M, kept: &mut V<T, M>, value: &V<T
 }
 
 /// `on` where `condition` holds and `off` elsewhere.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn select<T: Value + ?Sized, M: Mode>(
     cx: &M,
     condition: V<bool, M>,
@@ -117,7 +117,7 @@ pub fn select<T: Value + ?Sized, M: Mode>(
 }
 
 /// [`select`], as the macro calls it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn choose<T: Element, M: Mode>(
     cx: &M,
     _: Site,
@@ -129,7 +129,7 @@ pub fn choose<T: Element, M: Mode>(
 }
 
 /// Marks a variable that the loop about to start assigns.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn carry<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
     struct Carry<'a, M>(&'a M);
     impl<M: Mode> Zip<M, M> for Carry<'_, M> {
@@ -144,7 +144,7 @@ pub fn carry<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
 }
 
 /// Whether a loop goes round again.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn repeats<M: Mode>(_: &M) -> bool {
     M::REPEATS
 }
@@ -165,30 +165,30 @@ impl Condition for bool {
 }
 
 /// Whether a condition is `WHEN`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn condition<const WHEN: bool, C: Condition, M: Mode>(cx: &M, condition: &V<C, M>) -> V<bool, M> {
     let condition = C::truth(*condition);
     if WHEN { condition } else { cx.op::<{ op::NOT }, bool>(condition, condition, "") }
 }
 
 /// Moves the lanes where `condition` holds out of `cx`: see [`Mode::take`].
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn take<const TEST_ARM: bool, const TEST_REST: bool, M: Mode>(cx: &mut M, condition: &V<bool, M>) -> M {
     cx.take::<TEST_ARM, TEST_REST>(*condition)
 }
 
 /// Faults if any lane is on.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fail<T: Element, M: Mode>(cx: &M, site: Site, subject: &V<T, M>, message: impl FnOnce(T) -> String) {
     cx.fault_if(cx.splat(true), subject, site, message);
 }
 
 /// Calls `print` for each lane that is on.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn print<T: Element, M: Mode>(cx: &M, _: Site, subject: &V<T, M>, print: impl FnMut(T)) {
     cx.for_each_lane(subject, print);
 }
 
 /// Has rustc check the patterns of a `match` against the type of `subject`. Nothing runs.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn check_patterns<T: Element, M: Mode>(_subject: &V<T, M>, _patterns: fn(T)) {}

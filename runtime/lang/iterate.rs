@@ -133,22 +133,22 @@ impl<const N: usize, const DENSE: bool> Iterate for Grid<N, DENSE> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn begin<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>) -> V<R::State, M> {
     R::begin(cx, range)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn more<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>, state: &V<R::State, M>) -> V<bool, M> {
     R::more(cx, range, state)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn item<R: Iterate, M: Mode>(cx: &M, _: Site, _: &V<R, M>, state: &V<R::State, M>) -> V<R::Item, M> {
     R::item(cx, state)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn advance<R: Iterate, M: Mode>(
     cx: &M,
     _: Site,
@@ -159,7 +159,7 @@ pub fn advance<R: Iterate, M: Mode>(
 }
 
 /// Tells a mode that does not repeat loops how often the one about to start would.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn expect_trips<R: Iterate, M: Mode>(cx: &mut M, range: &V<R, M>) {
     if const { !M::REPEATS } {
         cx.repeat(R::trips(cx, range));

@@ -6,19 +6,19 @@ use crate::mode::{Mode, Permission, scoped};
 use crate::value::{Element, Prim, Real, Scalar, V, Value, filled, spread};
 
 /// A constant of the host.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn constant<T: Element, M: Mode>(cx: &M, value: T) -> V<T, M> {
     scoped!(cx, spread(cx, &T::lift(value), Permission::Read))
 }
 
 /// A variable that is assigned before it is read.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn unset<T: Element, M: Mode>(cx: &M) -> V<T, M> {
     T::blank(cx)
 }
 
 /// A float literal, which the macro writes once for each width so that it is rounded only once.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn float<T: Real, M: Mode>(cx: &M, narrow: f32, wide: f64) -> V<T, M> {
     cx.splat(narrow_or_wide(narrow, wide))
 }
@@ -29,7 +29,7 @@ fn narrow_or_wide<T: Prim>(narrow: f32, wide: f64) -> T {
 }
 
 /// A float literal beside `other`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn float_like<T: Num<S: Real>, M: Mode>(cx: &M, _other: &V<T, M>, narrow: f32, wide: f64) -> V<T::S, M> {
     float(cx, narrow, wide)
 }
@@ -46,25 +46,25 @@ const fn fits<T: Prim>(value: i128) -> bool {
 }
 
 /// An integer literal, as any number.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn int<const VALUE: i128, T: Scalar, M: Mode>(cx: &M) -> V<T, M> {
     const { assert!(fits::<T>(VALUE), "a literal is out of range for the type that it takes") };
     cx.splat(if T::IS_FLOAT { narrow_or_wide(VALUE as f32, VALUE as f64) } else { T::decode(VALUE as u64) })
 }
 
 /// An integer literal beside `other`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn int_like<const VALUE: i128, T: Num<S: Scalar>, M: Mode>(cx: &M, _other: &V<T, M>) -> V<T::S, M> {
     int::<VALUE, T::S, M>(cx)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn array<T: Value, const N: usize, M: Mode>(_: &M, items: [V<T, M>; N]) -> V<[T; N], M> {
     V::new(items)
 }
 
 /// `[item; N]`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn repeat<const N: usize, T: Element, M: Mode>(_: &M, item: &V<T, M>) -> V<[T; N], M> {
     V::new(filled(*item))
 }
@@ -96,13 +96,13 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L);
 
 /// What `let` binds. A field is refused: under a second name, it would escape the macro's race rules.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn bind<T: Local, M: Mode>(value: &V<T, M>) -> V<T, M> {
     *value
 }
 
 /// What `=` assigns. A field is refused: it is the same in all lanes.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn assigned<T: Element, M: Mode>(value: &V<T, M>) -> V<T, M> {
     *value
 }

@@ -30,13 +30,13 @@ impl<T: ?Sized> Borrowed<T> {
     pub(super) const NEW: Self = Borrowed(PhantomData);
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn probe<T: Receiver + ?Sized, M: Mode>(_: &V<T, M>) -> T::Probe {
     T::PROBE
 }
 
 pub trait ArrayMethods<const N: usize>: Sized {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn len_in_kernel<T: Value, M: Mode>(self, cx: &M, _: Site, _: &V<[T; N], M>) -> V<usize, M> {
         cx.splat(N)
     }
@@ -48,7 +48,7 @@ impl<T, const N: usize> ArrayMethods<N> for [T; N] {}
 macro_rules! primitive {
     ($bound:ident: $($name:ident $op:ident),*; $($name2:ident $op2:ident),*) => {
         $(
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $name<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<Self, M>
             where
                 Self::S: $bound,
@@ -57,7 +57,7 @@ macro_rules! primitive {
             }
         )*
         $(
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $name2<B: Element, M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>, y: &V<B, M>) -> V<Self, M>
             where
                 Self: Meet<B, Out = Self>,
@@ -73,7 +73,7 @@ macro_rules! primitive {
 /// of the receiver.
 macro_rules! derived {
     ($($bound:ident: $name:ident($($like:ident: $t:ident),* $(; $plain:ident: $type:ty)?) = $func:ident;)*) => { $(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name<$($t: Element,)* M: Mode>(
             self,
             cx: &M,
@@ -132,7 +132,7 @@ pub trait NumberMethods: Num {
     }
 
     /// Faults as Rust does if the bounds are out of order.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn clamp_in_kernel<A: Element, B: Element, M: Mode>(
         self,
         cx: &M,
@@ -162,7 +162,7 @@ pub trait NumberMethods: Num {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn mul_add_in_kernel<A: Element, B: Element, M: Mode>(
         self,
         cx: &M,
@@ -180,7 +180,7 @@ pub trait NumberMethods: Num {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rem_euclid_in_kernel<B: Element, M: Mode>(
         self,
         cx: &M,
@@ -208,7 +208,7 @@ pub trait NumberMethods: Num {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn div_euclid_in_kernel<B: Element, M: Mode>(
         self,
         cx: &M,
@@ -237,7 +237,7 @@ pub trait NumberMethods: Num {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sin_cos_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<(Self, Self), M>
     where
         Self::S: Real,
@@ -245,7 +245,7 @@ pub trait NumberMethods: Num {
         V::new((unary::<{ op::SIN }, Self, M>(cx, site, x), unary::<{ op::COS }, Self, M>(cx, site, x)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cast_in_kernel<D: Scalar, M: Mode>(self, cx: &M, _: Site, x: &V<Self, M>) -> V<Self::With<D>, M> {
         componentwise!(cx, Self::With<D>, |k| cx.convert::<false, _, D>(part(x, k)))
     }
@@ -256,7 +256,7 @@ impl<T: Num> NumberMethods for T {}
 /// Methods of a single number that are a `#[func]` of `math::scalar`.
 macro_rules! queries {
     ($($bound:ident: $name:ident($($other:ident)?) -> $out:ty = $func:ident;)*) => { $(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name<M: Mode>(self, cx: &M, _: Site, x: &V<Self, M> $(, $other: &V<Self, M>)?) -> V<$out, M>
         where
             Self: $bound,
@@ -268,7 +268,7 @@ macro_rules! queries {
 
 macro_rules! bit_counts {
     ($($name:ident $op:ident),*) => { $(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<u32, M>
         where
             Self: Integer,
@@ -301,7 +301,7 @@ pub trait ScalarMethods: Scalar {
     bit_counts!(count_ones_in_kernel COUNT_ONES, leading_zeros_in_kernel LEADING_ZEROS);
     bit_counts!(trailing_zeros_in_kernel TRAILING_ZEROS);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn isqrt_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<Self, M>
     where
         Self: Integer,
@@ -311,7 +311,7 @@ pub trait ScalarMethods: Scalar {
         cx.op::<{ op::ISQRT }, Self>(*x, *x, site)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn to_bits_in_kernel<M: Mode>(self, cx: &M, _: Site, x: &V<Self, M>) -> V<<Self as Real>::Raw, M>
     where
         Self: Real,

@@ -3,6 +3,8 @@
 //! The macro knows no types, so everything here resolves through traits. Bounds mention the user's types and
 //! never the mode, and they are blanket impls where they can be, so that they resolve while a literal's type
 //! is still open.
+//!
+//! In a debug build these functions stay calls: inlining them all, unoptimised, triples the time to compile.
 
 pub mod arith;
 pub mod fields;

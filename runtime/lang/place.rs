@@ -38,8 +38,13 @@ pub struct Cursor<M: Mode>(M::Cell);
     message = "`{Self}` cannot be indexed",
     note = "fields, lists of fields, arrays, vectors and matrices can"
 )]
-pub trait Indexed<I: Value>: Value {
+pub trait Indexable: Value {
     type Out: Value;
+}
+
+/// Apart from [`Indexable`] so that the result has a type, and draws no second error, when the index is wrong.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be indexed by `{I}`")]
+pub trait Indexed<I: Value>: Indexable {
     fn step<M: Mode>(cx: &M, whole: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Self::Out, M>;
 }
 
@@ -58,7 +63,7 @@ impl<T, const N: usize> Takes<true> for Field<T, N> {}
 #[diagnostic::do_not_recommend]
 impl<T> Takes<true> for At<T> {}
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn index<const VARIES: bool, A: Indexed<I> + Takes<VARIES> + ?Sized, I: Value, M: Mode>(
     cx: &M,
     mention: Mention,
@@ -84,27 +89,33 @@ impl<Q: Sequence<Item = P>, I: Subscript<Q>, P: Element> PutBack<I, P> for Q {
 impl<T, I: Value, P: Value> PutBack<I, P> for At<T> {}
 impl<T: Element, const N: usize, I: Value, P: Value> PutBack<I, P> for Field<T, N> {}
 
-impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for Q {
+impl<Q: Sequence> Indexable for Q {
     type Out = Q::Item;
+}
 
+impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for Q {
     #[inline(always)]
     fn step<M: Mode>(cx: &M, whole: &V<Q, M>, index: &V<I, M>, mention: Mention) -> V<Q::Item, M> {
         sequence::get(cx, whole, I::position(cx, index, mention))
     }
 }
 
-impl<T: Element, I: Coords<N>, const N: usize> Indexed<I> for Field<T, N> {
+impl<T: Element, const N: usize> Indexable for Field<T, N> {
     type Out = At<T>;
+}
 
+impl<T: Element, I: Coords<N>, const N: usize> Indexed<I> for Field<T, N> {
     #[inline(always)]
     fn step<M: Mode>(cx: &M, field: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<At<T>, M> {
         V::new(Cursor(cx.locate(field, &I::coords(index), mention)))
     }
 }
 
-impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for At<Q> {
+impl<Q: Sequence> Indexable for At<Q> {
     type Out = At<Q::Item>;
+}
 
+impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for At<Q> {
     #[inline(always)]
     fn step<M: Mode>(cx: &M, cell: &V<Self, M>, index: &V<I, M>, mention: Mention) -> V<Self::Out, M> {
         const { assert!(Q::LEN * planes::bytes::<Q::Item>() == planes::bytes::<Q>()) };
@@ -136,7 +147,7 @@ pub trait Members: Value {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn member<A: Members, U: Element, M: Mode>(
     cx: &M,
     whole: &V<A, M>,
@@ -146,7 +157,7 @@ pub fn member<A: Members, U: Element, M: Mode>(
     A::step(cx, whole, pick, model)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn put_back_member<A: Members, U: Element, M: Mode>(
     whole: &mut V<A, M>,
     pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
@@ -256,25 +267,25 @@ impl<T: Element> Slot for At<T> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn read<P: Slot, M: Mode>(cx: &M, slot: &V<P, M>) -> V<P::Held, M> {
     P::read(cx, slot)
 }
 
 /// `slot = value`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn assign<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<T, M>) {
     P::write(cx, slot, value);
 }
 
 /// Takes back what a `#[func]` made of a `&mut` argument.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn write_back<P: Slot, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<P::Held, M>) {
     P::write(cx, slot, value);
 }
 
 /// `slot += value`, and likewise for `SUB`, `MIN` and `MAX`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn update<const OP: u8, P, T, B, M: Mode>(cx: &M, site: Site, slot: &mut V<P, M>, value: &V<B, M>)
 where
     P: Slot<Held = T>,
@@ -289,13 +300,13 @@ where
 }
 
 /// A value of the slot's type, which lends a literal its type without reading a cell.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn sample<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, _: &V<P, M>) -> V<T, M> {
     T::blank(cx)
 }
 
 /// `slot += a * b` or `slot -= a * b`, which a local may fuse.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn update_by_product<const OP: u8, P, T, A, B, Q, M: Mode>(
     cx: &M,
     site: Site,
@@ -318,7 +329,7 @@ pub fn update_by_product<const OP: u8, P, T, A, B, Q, M: Mode>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fetch_add<T: Scalar, M: Mode>(cx: &M, cell: &mut V<At<T>, M>, value: &V<T, M>) -> V<T, M> {
     // SAFETY: see `Cursor`.
     unsafe { cx.fetch_add(&cell.0, *value) }

@@ -75,13 +75,13 @@ fn times<S: Prim, M: Mode>(cx: &M, a: V<S, M>, b: V<S, M>) -> V<S, M> {
 }
 
 /// `start..end`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn range<S: Integer, M: Mode>(_: &M, _: Site, start: &V<S, M>, end: &V<S, M>) -> V<Range<S>, M> {
     V::new(Held(V::new((*start, *end))))
 }
 
 /// `first..=last`
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn range_inclusive<S: Integer, M: Mode>(
     cx: &M,
     _: Site,
@@ -123,7 +123,7 @@ impl<S: Integer, const DENSE: bool> Line for Steps<S, DENSE> {
 }
 
 impl<L: Line> Borrowed<L> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn step_by_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
@@ -140,14 +140,14 @@ impl<L: Line> Borrowed<L> {
         V::new(Held(V::new((first, step, cx.convert::<false, _, _>(more), any))))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn rev_in_kernel<M: Mode>(self, cx: &M, _: Site, line: &V<L, M>) -> V<Steps<L::S, false>, M> {
         let (first, step, more, any) = *L::progress(cx, line);
         let last = plus(cx, first, times(cx, step, cx.convert::<false, _, _>(more)));
         V::new(Held(V::new((last, minus(cx, Value::blank(cx), step), more, any))))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn contains_in_kernel<M: Mode>(
         self,
         cx: &M,
@@ -163,7 +163,7 @@ impl<L: Line> Borrowed<L> {
 }
 
 /// One axis of an `ndrange`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn axis<L: Line<S = i32>, M: Mode>(cx: &M, _: Site, line: &V<L, M>) -> V<Progress<i32>, M> {
     L::progress(cx, line)
 }
@@ -191,7 +191,7 @@ impl<const DENSE: bool> LastAxis for Steps<i32, DENSE> {
 }
 
 /// `ndrange(axes)`, given the last axis again for its type.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn grid<const N: usize, L: LastAxis, M: Mode>(
     _: &M,
     _: Site,
@@ -202,7 +202,7 @@ pub fn grid<const N: usize, L: LastAxis, M: Mode>(
 }
 
 /// The index of an `ndrange` that runs as nested loops.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn coord<const N: usize, M: Mode>(_: &M, _: Site, parts: &V<[i32; N], M>) -> V<Coord<N>, M> {
     V::new(Vector { items: **parts })
 }

@@ -164,7 +164,7 @@ pub(crate) fn get<Q: Sequence, M: Mode>(cx: &M, sequence: &V<Q, M>, at: V<i32, M
 }
 
 /// An item of a constant. The table stays on the host, and only the item is spread over the lanes.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn look_up<Q: Sequence, I: Subscript<Q>, M: Mode>(
     cx: &M,
     mention: Mention,
@@ -229,20 +229,20 @@ impl Parts<1> for i32 {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn parts<const K: usize, T: Parts<K>, M: Mode>(_: &M, value: &V<T, M>) -> V<[T::Item; K], M> {
     T::parts(value)
 }
 
 /// The item that is `back` places before the last, for a pattern such as `[.., last]`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn from_end<const BACK: usize, Q: Sequence, M: Mode>(_: &M, _: Site, value: &V<Q, M>) -> V<Q::Item, M> {
     const { assert!(BACK < Q::LEN, "the pattern has more parts than the value") };
     Q::items(value)[Q::LEN - 1 - BACK]
 }
 
 /// Item `K`, for a pattern such as `[first, ..]`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn from_start<const K: usize, Q: Sequence, M: Mode>(_: &M, _: Site, value: &V<Q, M>) -> V<Q::Item, M> {
     const { assert!(K < Q::LEN, "the pattern has more parts than the value") };
     Q::items(value)[K]
