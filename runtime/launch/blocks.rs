@@ -73,7 +73,7 @@ fn run_with_state(
     let copies: Vec<_> =
         targets().map(|(target, count)| count.map(|_| Copies::new(target, blocks))).collect();
     let turns = counts.contains(&None).then(Turns::default);
-    let watch = checked.then(|| Watch::new(&steps.space, &plan.suspects));
+    let watch = (checked && !plan.suspects.is_empty()).then(|| Watch::new(&steps.space, &plan.suspects));
     let mut totals = vec![Total::default(); blocks * leaves];
     let parts: Vec<_> = totals.chunks_mut(leaves.max(1)).map(Mutex::new).collect();
 

@@ -50,6 +50,11 @@ impl Task<'_> {
         self.fault(site, &cause(subject))
     }
 
+    #[inline(always)]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watch.is_some()
+    }
+
     /// Shows the race detector one use of one leaf, given as its field's base and its offset.
     #[inline(never)]
     pub(crate) fn watch(

@@ -25,7 +25,7 @@ impl One {
 
     #[inline(always)]
     fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) {
-        if self.checked {
+        if self.checked && self.task().is_watched() {
             let leaf = (cell.planes.base, cell.offset + offset);
             self.task().watch(leaf, cell.cell as usize, self.iteration, kind, S::encode(value), cell.site);
         }
