@@ -91,7 +91,7 @@ fn run_with_state(
         let totals = totals.as_mut().map_or(&mut [][..], |totals| totals);
         let range = block as u64 * size..steps.count.min((block as u64 + 1) * size);
         work(&Task { kernel, sinks: &sinks, watch }, Block { steps, range, totals });
-        sinks.iter().for_each(Sink::replay);
+        sinks.into_iter().for_each(Sink::finish);
     };
     let run_blocks = |blocks: Range<usize>| match &turns {
         Some(turns) => blocks.for_each(|block| turns.take(block, || run_block(block))),

@@ -24,7 +24,7 @@ const SMALL_BYTES: usize = 16 << 10;
 const MOST_NARROW_UPDATES: u64 = 1 << 20;
 /// Neighbouring lanes often hit the same cell of a small field, and each would wait for the one before. So a
 /// block has this many small copies, for lanes to take turns on. Chosen with the `histogram` workload.
-pub(crate) const TWINS: usize = 4;
+pub(super) const TWINS: usize = 4;
 const MOST_TWIN_BYTES: usize = 4 << 10;
 /// The most that a thread keeps for its next launch.
 const SPARE_BYTES: usize = 64 << 20;

@@ -15,6 +15,14 @@ use crate::value::{Element, Prim, V, Value, op, spread};
 /// More iterations than any machine will finish. The limit keeps the counting of steps from overflowing.
 const MAX_ITERATIONS: u64 = 1 << 62;
 
+/// With 32 lanes, a run this long that starts within 2^29 of zero stays within 2^30.
+const LONGEST_RUN: u64 = 1 << 24;
+
+#[inline(always)]
+fn is_central(index: i64) -> bool {
+    index.unsigned_abs() < 1 << 29
+}
+
 pub struct Part<'a, D>(Block<'a>, PhantomData<D>);
 
 impl<W: Width> Executor for W {
@@ -76,7 +84,9 @@ impl<W: Width> Executor for W {
         let lanes = W::Mode::LANES as u64;
         let all = u32::MAX >> (32 - lanes);
         let (mut cursor, mut drain) = (Cursor::new(steps, range), BlockTotals::new(totals));
-        while let Some(run) = cursor.next(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { u64::MAX }) {
+        while let Some(run) =
+            cursor.next(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { LONGEST_RUN })
+        {
             let mut partials = start;
             let mut outer = [0; 6];
             for k in 1..D::RANK {
@@ -85,12 +95,15 @@ impl<W: Width> Executor for W {
             let row = (outer, steps.space.axes[D::RANK.saturating_sub(1)]);
             if const { W::Mode::LANES == 1 && !cfg!(debug_assertions) } && !cx.checked() {
                 // A copy of the loop in which the checks of `checked` are known to be off.
-                sweep_run::<W, D, P>(&cx.unchecked(), &run, row, (&mut partials, &mut drain), &body);
-            } else if const { SHORT && W::Mode::LANES > 1 } && run.lanes == all {
-                sweep_run::<W, D, P>(cx, &run, row, (&mut partials, &mut drain), &body);
+                sweep_run::<false, W, D, P>(&cx.unchecked(), &run, row, (&mut partials, &mut drain), &body);
+            } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE }
+                && run.lanes == all
+                && is_central(row.1.at(run.start))
+            {
+                sweep_run::<true, W, D, P>(cx, &run, row, (&mut partials, &mut drain), &body);
             } else {
                 let cx = W::with_lanes(cx, run.lanes);
-                sweep_run::<W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
+                sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
                 partials.keep(&cx, &start);
             }
             partials.flush::<W>(cx, drain.totals);
@@ -104,8 +117,10 @@ impl<W: Width> Executor for W {
 }
 
 /// The loop that does the work. Its mask does not change, so one copy of the body serves every run.
+///
+/// In a `CENTRAL` run LLVM knows that `j + 1` cannot wrap, so it drops the 32-bit arithmetic from addresses.
 #[inline(always)]
-fn sweep_run<W: Width, D: Domain, P>(
+fn sweep_run<const CENTRAL: bool, W: Width, D: Domain, P>(
     cx: &W::Mode,
     run: &Run,
     (outer, last): ([i32; 6], Axis),
@@ -116,6 +131,11 @@ fn sweep_run<W: Width, D: Domain, P>(
     let step = if D::DENSE { 1 } else { last.step };
     let (mut first, mut cx, mut done) = (counter(last.at(run.start)), *cx, 0);
     loop {
+        if const { CENTRAL && D::Counter::IS_SIGNED && size_of::<D::Counter>() == 4 } {
+            let index = Prim::encode(first) as i32;
+            // SAFETY: the run starts at a central index, counts in ones and is no longer than `LONGEST_RUN`.
+            unsafe { std::hint::assert_unchecked(-1 << 30 < index && index < 1 << 30) }
+        }
         let index = if const { D::DENSE } {
             W::count_from(&cx, first)
         } else {

@@ -12,6 +12,7 @@ mod cpu;
 mod executor;
 mod plan;
 mod pool;
+mod queue;
 mod reduce;
 mod sink;
 mod space;

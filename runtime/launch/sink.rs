@@ -4,11 +4,12 @@
 //! a block logs its updates and replays them when all earlier blocks have finished, which gives the bits of
 //! a run on one thread.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::copies::{Nodes, TWINS};
+use super::copies::Nodes;
 use super::plan::Target;
+use super::queue::Queue;
 use crate::mode::relaxed;
 use crate::value::{Prim, op, planes};
 
@@ -70,20 +71,25 @@ pub(crate) struct Sink<'a> {
     target: &'a Target,
     /// A private copy that takes every update of the field, wherever it falls.
     plain: Option<Nodes>,
+    queue: Option<Box<UnsafeCell<Queue>>>,
     kind: Kind<'a>,
 }
 
 impl<'a> Sink<'a> {
     pub(super) fn copy(target: &'a Target, nodes: Nodes) -> Self {
-        Sink {
-            target,
-            plain: (target.whole && target.owned.is_empty()).then_some(nodes),
-            kind: Kind::Copy(nodes),
-        }
+        let plain = (target.whole && target.owned.is_empty()).then_some(nodes);
+        let is_array = |nodes: &Nodes| nodes.stride == target.leaves[0].kind.size && !nodes.wide;
+        let queue = plain.filter(is_array).map(|nodes| Box::new(UnsafeCell::new(Queue::new(nodes))));
+        Sink { target, plain, queue, kind: Kind::Copy(nodes) }
     }
 
     pub(super) fn log(target: &'a Target, turns: &'a Turns, block: usize) -> Self {
-        Sink { target, plain: None, kind: Kind::Log { entries: RefCell::default(), turns, block } }
+        Sink {
+            target,
+            plain: None,
+            queue: None,
+            kind: Kind::Log { entries: RefCell::default(), turns, block },
+        }
     }
 
     #[inline(always)]
@@ -97,12 +103,18 @@ impl<'a> Sink<'a> {
         self.plain.filter(|nodes| nodes.quads).map(|nodes| nodes.start.cast())
     }
 
-    /// The array that each lane `l` updates, at `l % TWINS`, if the copy is made of plain arrays of `S`.
+    /// The copy, if it is a plain array of `S`.
     #[inline(always)]
-    pub(crate) fn arrays<S>(&self) -> Option<[*mut S; TWINS]> {
-        let Nodes { start, twin, .. } =
-            self.plain.filter(|nodes| nodes.stride == size_of::<S>() && !nodes.wide)?;
-        Some(std::array::from_fn(|k| start.wrapping_add(k * twin).cast()))
+    pub(crate) fn array<S>(&self) -> Option<*mut S> {
+        self.plain
+            .filter(|nodes| nodes.stride == size_of::<S>() && !nodes.wide)
+            .map(|nodes| nodes.start.cast())
+    }
+
+    /// The queue for the copy, or null unless the copy is a plain array of one number.
+    #[inline(always)]
+    pub(crate) fn queue(&self) -> *mut Queue {
+        self.queue.as_ref().map_or(std::ptr::null_mut(), |queue| queue.get())
     }
 
     /// For each of `lanes` lanes whose bit is set, updates the leaf at `offset` of a cell with a value.
@@ -160,8 +172,16 @@ impl<'a> Sink<'a> {
         }
     }
 
+    /// Applies whatever is still waiting, once the block has run.
+    pub(super) fn finish(mut self) {
+        if let Some(queue) = &mut self.queue {
+            queue.get_mut().drain();
+        }
+        self.replay();
+    }
+
     /// Waits for this block's turn, and applies what it has logged.
-    pub(super) fn replay(&self) {
+    fn replay(&self) {
         if let Kind::Log { entries, turns, block } = &self.kind {
             let mut entries = entries.borrow_mut();
             if turns.wait(*block) {

@@ -18,6 +18,7 @@ mod compound;
 mod control_flow;
 mod corners;
 mod devices;
+mod fast_paths;
 mod faults;
 mod funcs;
 mod linalg;

@@ -13,7 +13,7 @@ use crate::value::{Element, Prim, V, unrolled};
 
 const CACHE_LINE: usize = 64;
 /// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
-const PREFETCH_BYTES: usize = 2048;
+const PREFETCH_BYTES: usize = 1280;
 
 /// Beyond [`VARYING`]: each lane also means another item of its element.
 pub const SCATTERED: Shape = 7;
@@ -109,14 +109,15 @@ fn locate_run<const SHAPE: Shape, I: Isa, const N: usize>(
         let counts = SHAPE == LINEAR && k + 1 == N;
         let bits = if counts { cx.on.bits } else { 1 };
         let (low, high) = (bits.trailing_zeros(), 31u32.wrapping_sub(bits.leading_zeros()));
-        let along = (index[k].first.wrapping_sub(view.origin[k]) as u32).wrapping_add(low);
+        // In 64 bits, so that the test and the address share one counter with the loop.
+        let along = index[k].first.wrapping_add(low as i32) as isize - view.origin[k] as isize;
         let extent = view.extents[k] as u32;
-        if along >= extent.saturating_sub(high.wrapping_sub(low)) {
+        if along as usize >= extent.saturating_sub(high.wrapping_sub(low)) as usize {
             let mut start = [0; N];
             unrolled!(N, |k| { start[k] = index[k].first });
             run_out_of_range(cx.task(), *view, start, if SHAPE == LINEAR { cx.on.bits } else { 1 }, mention);
         }
-        first = first * extent as isize + along as isize - low as isize;
+        first = first * extent as isize + along - low as isize;
     });
     let zero = I::I32::splat(cx.isa, 0);
     Cell { planes: view.planes, shape: SHAPE, offset: 0, first, cells: zero, offsets: zero }

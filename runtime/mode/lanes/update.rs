@@ -1,7 +1,7 @@
 //! Accumulating into fields from lanes, directly or through the thread's sink.
 //!
-//! What stays out of line gets only the few values that it needs: a whole cell or context would be copied
-//! to the stack on every step.
+//! The common cases are inline or pass a few registers. The general one copies its cell and context to the
+//! stack, which costs about as much as the updates do.
 
 use std::hint::black_box;
 
@@ -52,32 +52,18 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                 VARYING => {
                     let (sink, cells) = (&*planes.sink, cell.each_cell());
                     let (cells, values) = (cells.to_array(), Lanes::lanes(value));
-                    match sink.arrays::<S>() {
-                        Some(arrays) if cell.shape == LINEAR => {
-                            return update_run::<OP, S, I>(
-                                cx.isa,
-                                arrays[0].wrapping_offset(cell.first),
-                                cx.on,
-                                value,
-                            );
-                        }
-                        Some(arrays) if bits == Lanes::<I>::ALL => {
-                            let spilled = cells;
-                            for l in 0..I::LANES {
-                                let at = std::ptr::from_ref(&spilled.as_ref()[l]).read_volatile();
-                                let leaf = arrays[l % arrays.len()].add(at as u32 as usize);
-                                *leaf = S::apply::<OP>(*leaf, values(l)).0;
-                            }
-                            return;
-                        }
-                        _ => {}
+                    if let Some(array) = sink.array::<S>().filter(|_| cell.shape == LINEAR) {
+                        return update_run::<OP, S, I>(
+                            cx.isa,
+                            array.wrapping_offset(cell.first),
+                            cx.on,
+                            value,
+                        );
                     }
-                    cx.isa.apart(move || {
-                        // Read back from memory, a lane costs less than it does to extract.
-                        let (cells, values) = black_box((&cells, &values));
-                        let cell_of = |l: usize| cells.as_ref()[l % I::LANES] as u32 as usize;
-                        sink.update::<OP, S>(start, I::LANES, bits, cell_of, values);
-                    });
+                    // Read back from memory, a lane costs less than it does to extract.
+                    let (cells, values) = black_box((&cells, &values));
+                    let cell_of = |l: usize| cells.as_ref()[l % I::LANES] as u32 as usize;
+                    sink.update::<OP, S>(start, I::LANES, bits, cell_of, values);
                 }
                 _ => {
                     let (spots, values) = (cell.spots(), Lanes::lanes(value));
@@ -100,6 +86,23 @@ impl<I: Isa> Leaves<Lanes<I>> for Node<'_, I> {
             self.0[offset / 4] = S::register(*value).convert::<false, f32>(self.2).0;
         } else {
             *self.1 = false;
+        }
+    }
+}
+
+/// Queues an update from every lane, if the sink has a queue.
+struct Enqueue<'a, const OP: u8, I: Isa>(&'a Cell<I>, &'a mut bool);
+impl<const OP: u8, I: Isa> Leaves<Lanes<I>> for Enqueue<'_, OP, I> {
+    #[inline(always)]
+    fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, _: usize) {
+        // SAFETY: a sink lives as long as the task whose views point to it, and belongs to this thread. It has a
+        // queue only if the element is one leaf, with one kind of update. All lanes are on, so all cells exist.
+        unsafe {
+            if let Some(queue) = self.0.planes.sink.as_ref().and_then(|sink| sink.queue().as_mut()) {
+                let cells = self.0.cells.to_array();
+                queue.push::<OP, S>(I::LANES, |l| cells.as_ref()[l] as u32, Lanes::lanes(*value));
+                *self.1 = true;
+            }
         }
     }
 }
@@ -135,15 +138,19 @@ pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
     value: &V<T, Lanes<I>>,
 ) {
     cell.planes.check_writable();
+    if const { planes::bytes::<T>() <= 8 } && cell.shape == VARYING && cx.on.bits == Lanes::<I>::ALL {
+        let mut done = false;
+        planes::walk(&mut { *value }, Enqueue::<OP, I>(cell, &mut done));
+        if done {
+            return;
+        }
+    }
     let is_node = const { matches!(OP, op::ADD | op::SUB) && matches!(planes::bytes::<T>(), 8 | 12 | 16) };
     match (cell.shape, cell.planes.sink.is_null()) {
         (UNIFORM, _) => scoped!(cx, planes::walk(&mut { *value }, Update::<OP, UNIFORM, I>(cx, cell))),
         (LINEAR, true) => scoped!(cx, planes::walk(&mut { *value }, Update::<OP, LINEAR, I>(cx, cell))),
         // SAFETY: passed on to the caller, and the shape is varying.
         (VARYING, _) if is_node && scoped!(cx, unsafe { add_to_nodes::<OP, T, I>(cx, cell, value) }) => {}
-        (LINEAR | VARYING, false) if const { planes::bytes::<T>() <= 8 } => {
-            scoped!(cx, planes::walk(&mut { *value }, Update::<OP, VARYING, I>(cx, cell)));
-        }
         (shape, _) => {
             let (cx, cell, mut value) = (*cx, *cell, *value);
             cx.isa.apart(move || match shape == SCATTERED {
