@@ -7,6 +7,7 @@ mod literal;
 mod loops;
 mod pattern;
 mod place;
+mod prepare;
 mod report;
 
 use std::collections::BTreeSet;
@@ -14,7 +15,6 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Result};
 
 use crate::Errors;
@@ -79,24 +79,8 @@ impl Destination {
     }
 }
 
-/// Turns the invisible brackets that `macro_rules!` puts around an expression into real ones. Constants are
-/// emitted as they were written, and rustc ignores invisible brackets in a macro's output.
-struct RealBrackets;
-
-impl VisitMut for RealBrackets {
-    fn visit_expr_mut(&mut self, expr: &mut syn::Expr) {
-        syn::visit_mut::visit_expr_mut(self, expr);
-        if let syn::Expr::Group(group) = expr
-            && matches!(*group.expr, syn::Expr::Binary(_) | syn::Expr::Unary(_) | syn::Expr::Cast(_))
-        {
-            let inner = &group.expr;
-            *expr = syn::parse_quote_spanned!(inner.span()=> (#inner));
-        }
-    }
-}
-
 pub fn function(signature: &Signature, mut body: syn::Block) -> Result<Function> {
-    RealBrackets.visit_block_mut(&mut body);
+    prepare::body(&mut body)?;
     let mut lower = Lower {
         signature,
         vars: Vars::default(),
