@@ -46,7 +46,7 @@ pub(super) fn run(
         return run_with_state(kernel, checked, cost, steps, &plan.unwrap_or_default(), leaves, work);
     }
     let size = steps.count.div_ceil(FREE_BLOCKS);
-    let blocks = if size == 1 { steps.count } else { steps.count.div_ceil(size) };
+    let blocks = steps.count.div_ceil(size);
     cost.run(steps.count, blocks as usize, Order::Any, &|blocks| {
         let range = blocks.start as u64 * size..steps.count.min(blocks.end as u64 * size);
         work(&Task::new(kernel), Block { steps, range, totals: &mut [] });

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::copies::Nodes;
 use super::plan::Target;
 use super::queue::Queue;
-use crate::mode::relaxed;
+use crate::mode::{each_bit, relaxed};
 use crate::value::{Prim, op, planes};
 
 /// A log that reaches this length waits for its turn, which bounds its memory.
@@ -126,7 +126,7 @@ impl<'a> Sink<'a> {
         &self,
         offset: usize,
         lanes: usize,
-        mut bits: u32,
+        bits: u32,
         cell: impl Fn(usize) -> usize,
         value: impl Fn(usize) -> S,
     ) {
@@ -135,10 +135,8 @@ impl<'a> Sink<'a> {
             if let Some(nodes) = self.plain.filter(|_| bits == u32::MAX >> (32 - lanes)) {
                 return nodes.update::<OP, S>(offset, lanes, cell, value);
             }
-            while bits != 0 {
-                let lane = bits.trailing_zeros() as usize;
+            for lane in each_bit(bits) {
                 self.update_one::<OP, S>(offset, cell(lane), value(lane));
-                bits &= bits - 1;
             }
         }
     }

@@ -14,6 +14,7 @@ mod view;
 
 use crate::launch::Task;
 use crate::value::{Element, Prim, V};
+pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
 pub use survey::Survey;

@@ -47,18 +47,16 @@ impl Emitter<'_> {
         let partials: Vec<_> =
             crossing.reductions.iter().map(|reduction| self.var(reduction.partial)).collect();
         let (mut start, mut slots, mut finish) = (at!(span=> ()), at!(span=> ()), TokenStream::new());
+        let mut gathered = at!(span=> ());
         for (reduction, (local, partial)) in
             crossing.reductions.iter().zip(locals.iter().zip(&partials)).rev()
         {
             let (op, site) = (op_code(reduction.op), site(partial.span()));
             start = at!(span=> (__rt::Partial::<#op, _, _>::start(cx, &#local), #start));
             slots = at!(span=> (__rt::Partial(mut #partial), #slots));
+            gathered = at!(span=> (__rt::Partial(#partial), #gathered));
             finish = at!(span=> __X::reduce::<#op, _>(&cx, &mut totals, &mut #local, #site); #finish);
         }
-        let gathered = partials
-            .iter()
-            .rev()
-            .fold(at!(span=> ()), |rest, partial| at!(span=> (__rt::Partial(#partial), #rest)));
 
         let plan = match crossing.survey {
             Survey::Never => at!(span=> ::core::option::Option::None),

@@ -42,7 +42,7 @@ macro_rules! floats {
                 })
             }
             #[inline(always)]
-            fn fuse<const EXACT: bool>(a: Self, b: Self, c: Self) -> Self {
+            fn fuse(a: Self, b: Self, c: Self) -> Self {
                 Float(crate::simd::Maths::mul_add(a.0, b.0, c.0))
             }
             #[inline(always)]

@@ -27,7 +27,7 @@ pub struct Lanes<I: Isa> {
 
 /// The positions of the set bits, in ascending order.
 #[inline(always)]
-fn each_bit(mut bits: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn each_bit(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -151,7 +151,7 @@ impl<I: Isa> Mode for Lanes<I> {
 
     #[inline(always)]
     fn fuse<const EXACT: bool, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, c: V<S, Self>) -> V<S, Self> {
-        scoped!(self, S::wrap(Register::fuse::<true>(S::register(a), S::register(b), S::register(c))))
+        scoped!(self, S::wrap(Register::fuse(S::register(a), S::register(b), S::register(c))))
     }
 
     #[inline(always)]

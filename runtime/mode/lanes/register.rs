@@ -60,7 +60,7 @@ pub trait Register<I: Isa, S>: Copy {
         unreachable!("fieldloom bug: only integers count")
     }
     #[inline(always)]
-    fn fuse<const EXACT: bool>(_a: Self, _b: Self, _c: Self) -> Self {
+    fn fuse(_a: Self, _b: Self, _c: Self) -> Self {
         unreachable!("fieldloom bug: only floats are fused")
     }
     /// The pairwise sum of the lanes, for floats.

@@ -50,8 +50,7 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                     }
                 }
                 VARYING => {
-                    let (sink, cells) = (&*planes.sink, cell.each_cell());
-                    let (cells, values) = (cells.to_array(), Lanes::lanes(value));
+                    let sink = &*planes.sink;
                     if let Some(array) = sink.array::<S>().filter(|_| cell.shape == LINEAR) {
                         return update_run::<OP, S, I>(
                             cx.isa,
@@ -60,6 +59,7 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                             value,
                         );
                     }
+                    let (cells, values) = (cell.each_cell().to_array(), Lanes::lanes(value));
                     // Read back from memory, a lane costs less than it does to extract.
                     let (cells, values) = black_box((&cells, &values));
                     let cell_of = |l: usize| cells.as_ref()[l % I::LANES] as u32 as usize;
