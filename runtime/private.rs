@@ -13,7 +13,7 @@ pub use crate::launch::{
     Arg, Backend, Binder, Cost, Drain, Executor, Fields, Partial, Portable, count_leaves,
 };
 pub use crate::mode::{Mode, Permission};
-pub use crate::value::{V, op};
+pub use crate::value::{Part, V, op, path_to};
 
 /// The traits that method calls resolve through.
 pub mod methods {

@@ -61,7 +61,7 @@ impl Device {
     }
 
     /// Returns the scalar CPU device that detects races and integer overflow.
-    pub fn checked() -> Self {
+    pub const fn checked() -> Self {
         Self { engine: Engine::Checked }
     }
 

@@ -29,7 +29,7 @@ impl<T: Element + fmt::Display, const N: usize> fmt::Display for Field<T, N> {
 
 /// Prints the cells, then the shape and whatever else is set. It always elides a large field, because
 /// `dbg!` asks for `{:#?}`.
-impl<T: Element, const N: usize> fmt::Debug for Field<T, N> {
+impl<T: Element + fmt::Debug, const N: usize> fmt::Debug for Field<T, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let elide = self.len() >= ELIDE_FROM;
         write_cells(f, &self.shape(), elide, &|f, cell| fmt::Debug::fmt(&self.storage.read(cell), f))?;

@@ -134,6 +134,10 @@ impl<T, const N: usize> Field<T, N> {
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
+    /// A constant with no storage, which only stands in for a field while rustc looks up a method.
+    pub(crate) const HOLLOW: Self =
+        Self { storage: Storage::HOLLOW, shape: Shape::HOLLOW, device: Device::checked(), name: None };
+
     /// Returns a copy on `device`, with the same name and offset. Between CPU devices it is as cheap as a
     /// clone.
     ///
@@ -166,7 +170,7 @@ impl<T: Element, const N: usize> Field<T, N> {
 }
 
 /// Fields are equal if their shapes, offsets and cells are. Names and devices do not count.
-impl<T: Element, const N: usize> PartialEq for Field<T, N> {
+impl<T: Element + PartialEq, const N: usize> PartialEq for Field<T, N> {
     fn eq(&self, other: &Self) -> bool {
         self.shape == other.shape && self.storage.values().eq(other.storage.values())
     }

@@ -18,6 +18,8 @@ pub(super) struct Shape<const N: usize> {
 }
 
 impl<const N: usize> Shape<N> {
+    pub const HOLLOW: Self = Self { extents: [0; N], origin: [0; N], len: 0 };
+
     pub fn new(lengths: [usize; N], origin: [i32; N]) -> Result<Self, Error> {
         const { assert!(N <= MAX_RANK, "a field's rank is at most 6; merge axes or use an array element") };
         let size = (lengths.iter().filter(|&&length| length != 0))

@@ -25,7 +25,7 @@ pub(super) struct Storage<T> {
     plane: usize,
     len: usize,
     /// Never downgraded, so the strong count alone says whether the bytes are shared.
-    owner: Arc<Allocation>,
+    owner: Option<Arc<Allocation>>,
     element: PhantomData<T>,
 }
 
@@ -63,6 +63,9 @@ pub(super) enum Old {
 pub(super) struct Writer<'a, T>(&'a mut Storage<T>);
 
 impl<T: Element> Storage<T> {
+    pub const HOLLOW: Self =
+        Self { base: NonNull::<u64>::dangling().cast(), plane: 0, len: 0, owner: None, element: PhantomData };
+
     pub fn zeroed(len: usize) -> Result<Self, Refusal> {
         let plane = if is_scalar::<T>() { Some(len) } else { padded_plane(len) };
         Self::with_plane(len, plane.ok_or(Refusal::Overflow)?)
@@ -76,7 +79,7 @@ impl<T: Element> Storage<T> {
             return Self::collect(len, cells.iter().copied());
         }
         let (owner, base) = Allocation::adopt(values, first);
-        Ok(Self { base, plane: len, len, owner: Arc::new(owner), element: PhantomData })
+        Ok(Self { base, plane: len, len, owner: Some(Arc::new(owner)), element: PhantomData })
     }
 
     pub fn collect(len: usize, values: impl Iterator<Item = T>) -> Result<Self, Refusal> {
@@ -88,7 +91,7 @@ impl<T: Element> Storage<T> {
     fn with_plane(len: usize, plane: usize) -> Result<Self, Refusal> {
         let bytes = byte_count(planes::bytes::<T>(), plane)?;
         let (owner, base) = Allocation::zeroed(bytes).ok_or(Refusal::OutOfMemory { bytes })?;
-        Ok(Self { base, plane, len, owner: Arc::new(owner), element: PhantomData })
+        Ok(Self { base, plane, len, owner: Some(Arc::new(owner)), element: PhantomData })
     }
 
     /// The address of the first plane, for reading only.
@@ -130,7 +133,7 @@ impl<T: Element> Storage<T> {
     #[track_caller]
     pub fn gate(&mut self, old: Old) -> Writer<'_, T> {
         // `Arc::get_mut` would cost a locked instruction, to rule out weak references that never exist.
-        if Arc::strong_count(&self.owner) != 1 {
+        if self.owner.as_ref().is_some_and(|owner| Arc::strong_count(owner) != 1) {
             self.unshare(old);
         }
         // Pairs with the release by which the last clone was dropped: its reads precede our writes.

@@ -1,6 +1,6 @@
 //! Arrays and tuples as values.
 
-use super::{Element, V, Value, Zip, unrolled};
+use super::{Element, Part, V, Value, Zip, unrolled};
 use crate::mode::{Mode, One};
 
 // SAFETY: each member is walked once.
@@ -45,6 +45,10 @@ impl<T: Element, const N: usize> Element for [T; N] {
         unrolled!(N, |k| { items[k] = T::lower(value[k]) });
         items
     }
+
+    fn outline() -> Vec<Part> {
+        (0..N).map(|k| Part::of::<Self, T>(format!("[{k}]"), |array| &array[k])).collect()
+    }
 }
 
 macro_rules! tuples {
@@ -77,6 +81,10 @@ macro_rules! tuples {
             #[inline(always)]
             fn lower(value: V<Self, One>) -> Self {
                 ($($t::lower(value.$k),)*)
+            }
+
+            fn outline() -> Vec<Part> {
+                vec![$(Part::of::<Self, $t>(concat!(".", $k), |tuple| &tuple.$k)),*]
             }
         }
     )* };

@@ -5,15 +5,16 @@
 
 mod compound;
 pub mod op;
+mod outline;
 pub(crate) mod planes;
 mod prim;
 mod vector;
 
-use std::fmt::Debug;
 use std::ops::{Deref, DerefMut};
 
 use crate::mode::{Handle, Mode, One, Permission};
 pub(crate) use compound::filled;
+pub use outline::{Part, path_to};
 pub(crate) use prim::convert;
 pub use prim::{Bits, Class, Integer, Prim, Real, Scalar};
 pub use vector::*;
@@ -107,13 +108,18 @@ pub trait Zip<A: Mode, B: Mode> {
     note = "elements are numbers, `bool`, and vectors, matrices, arrays and tuples of elements",
     note = "a field cannot be copied or assigned: pass it as `&Field` or `&mut Field`, and name it with `let a = &list[0];`"
 )]
-pub trait Element: Value + Copy + Debug + PartialEq + Send + Sync + 'static {
+pub trait Element: Value + Copy + Send + Sync + 'static {
     /// Zero in every component; `false` for `bool`.
     const ZERO: Self;
     #[doc(hidden)]
     fn lift(value: Self) -> V<Self, One>;
     #[doc(hidden)]
     fn lower(value: V<Self, One>) -> Self;
+    /// The parts that source code can name. A number has none, and neither has an enum.
+    #[doc(hidden)]
+    fn outline() -> Vec<Part> {
+        Vec::new()
+    }
 }
 
 /// Gives every lane of `cx` the same value.

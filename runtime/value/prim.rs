@@ -17,7 +17,7 @@ pub enum Class {
 
 /// A type that fits one register. Nothing here takes `self`, so that a user's `T: Scalar` gains no methods.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a number or `bool`")]
-pub trait Prim: Element + PartialOrd + OnLanes {
+pub trait Prim: Element + std::fmt::Debug + PartialOrd + OnLanes {
     const CLASS: Class;
     const IS_FLOAT: bool = matches!(Self::CLASS, Class::Float);
     const IS_SIGNED: bool = matches!(Self::CLASS, Class::Signed);

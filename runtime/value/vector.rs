@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-use super::{Element, Scalar, V, Value, Zip, filled, unrolled};
+use super::{Element, Part, Scalar, V, Value, Zip, filled, unrolled};
 use crate::mode::{Mode, One};
 
 /// A short vector, on the host and in kernels.
@@ -86,6 +86,11 @@ impl<T: Scalar, const N: usize> Element for Vector<T, N> {
     fn lower(value: V<Self, One>) -> Self {
         Vector { items: Element::lower(V::new(value.items)) }
     }
+
+    fn outline() -> Vec<Part> {
+        let name = |k: usize| if N <= 4 { [".x", ".y", ".z", ".w"][k].to_owned() } else { format!("[{k}]") };
+        (0..N).map(|k| Part::of::<Self, T>(name(k), |v| &v.items[k])).collect()
+    }
 }
 
 // SAFETY: each component is walked once.
@@ -114,6 +119,11 @@ impl<T: Scalar, const R: usize, const C: usize> Element for Matrix<T, R, C> {
     #[inline(always)]
     fn lower(value: V<Self, One>) -> Self {
         Matrix { items: value.items.map(|row| Element::lower(V::new(row))) }
+    }
+
+    fn outline() -> Vec<Part> {
+        let entry = |r: usize, c: usize| Part::of::<Self, T>(format!("[[{r}, {c}]]"), |m| &m.items[r][c]);
+        (0..R * C).map(|k| entry(k / C, k % C)).collect()
     }
 }
 
