@@ -39,7 +39,7 @@ pub mod guide {
 
 /// What most programs need: `use fieldloom::prelude::*;`
 pub mod prelude {
-    pub use fieldloom_macros::{func, kernel};
+    pub use fieldloom_macros::{Args, Element, func, kernel};
 
     pub use crate::device::{Device, Simd};
     pub use crate::field::Field;

@@ -1,24 +1,33 @@
 //! What the macros' output refers to. None of it is for users, and any of it may change in any release.
 
-pub use crate::__dispatch as dispatch;
 pub use crate::lang::arith::*;
 pub use crate::lang::flow::*;
 pub use crate::lang::iterate::{advance, begin, expect_trips, item, more};
 pub use crate::lang::literal::*;
-pub use crate::lang::methods::probe;
 pub use crate::lang::place::*;
 pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
-pub use crate::lang::sequence::{from_end, from_start, look_up, parts};
+pub use crate::lang::receiver::*;
+pub use crate::lang::records::*;
+pub use crate::lang::sequence::{from_end, from_start, length, look_up, parts};
 pub use crate::launch::{
-    Arg, Backend, Binder, Cost, Drain, Executor, Fields, Partial, Portable, count_leaves,
+    Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, count_leaves,
+    has_own_methods,
 };
-pub use crate::mode::{Mode, Permission};
-pub use crate::value::{Part, V, op, path_to};
+pub use crate::mode::{Mode, One, Permission};
+pub use crate::value::{Part, Record, V, Value, Zip, is_member, no_such_member, op, path_to, retyped};
+pub use crate::{__dispatch as dispatch, __holds_fields as holds_fields, __unroll as unroll};
+
+/// Has rustc check a member of a type that derives `Element`.
+pub fn is_element<T: crate::Element>() {}
+
+/// The same for `Args`.
+pub fn is_arg<T: Arg + ?Sized>() {}
 
 /// The traits that method calls resolve through.
 pub mod methods {
     pub use crate::lang::fields::FieldLoops as _;
     pub use crate::lang::methods::{ArrayMethods as _, NumberMethods as _, ScalarMethods as _};
+    pub use crate::lang::records::{BoolMethods as _, OptionMethods as _};
 }
 
 /// Calls a kernel's body with the executor that `$backend` names. The `cfg`s are those of the user's crate:

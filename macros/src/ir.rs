@@ -6,7 +6,7 @@
 //! 3. References are gone. A borrow is a [`Place`], and a `&mut` argument is copied in and out.
 //! 4. `break`, `continue` and `return` are all [`Stmt::Exit`], which is always last in its block.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -51,6 +51,8 @@ pub struct Function {
     pub result: Var,
     /// The variables that depend on which iteration of a parallel loop is running.
     pub varying: BTreeSet<Var>,
+    /// The loops to write out, each with a constant that bounds its length.
+    pub unrolled: BTreeMap<Label, TokenStream>,
 }
 
 pub type Block = Vec<Stmt>;
@@ -65,6 +67,8 @@ pub struct Place {
 #[derive(Clone)]
 pub enum Step {
     Member(syn::Member),
+    /// A member of the variant or struct that a path names.
+    Variant(syn::Path, syn::Member),
     /// With the source text of what is indexed, for messages.
     Index {
         index: Var,
@@ -84,6 +88,20 @@ impl Place {
             .filter_map(|step| if let Step::Index { index, .. } = step { Some(*index) } else { None })
     }
 
+    /// The part of the place that comes before any index.
+    pub fn members(&self) -> Place {
+        let steps = self.steps.iter().take_while(|step| matches!(step, Step::Member(_))).cloned().collect();
+        Place { root: self.root, steps, span: self.span }
+    }
+
+    /// Whether `other` lies within a place that is made of members alone.
+    pub fn holds(&self, other: &Place) -> bool {
+        let same = |pair| matches!(pair, (&Step::Member(ref a), &Step::Member(ref b)) if a == b);
+        self.root == other.root
+            && self.steps.len() <= other.steps.len()
+            && self.steps.iter().zip(&other.steps).all(same)
+    }
+
     /// Whether the place may be in a field.
     pub fn reaches_field(&self, vars: &Vars) -> bool {
         vars[self.root].borrowed && self.indices().next().is_some()
@@ -95,6 +113,8 @@ pub enum Stmt {
     Assign(Place, Var),
     Update(Place, UpdateOp, Operand),
     If(Var, Block, Block),
+    /// A branch on a constant of the host, of which only one arm is compiled.
+    IfConst(TokenStream, Block, Block),
     Block(Label, Block),
     /// Repeats until an exit. The variable is the range that it runs over, if there is one.
     Loop(Label, Option<Var>, Block),
@@ -120,6 +140,8 @@ pub enum Check {
     Tuple(usize),
     /// These arms of a `match` fit it and leave nothing out.
     Arms(TokenStream),
+    /// This pattern fits it and cannot fail.
+    Let(TokenStream),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -160,9 +182,14 @@ pub enum Expr {
     LookUp(syn::ExprPath, Var),
     /// Any value of the place's type; nothing is read.
     Sample(Place),
+    /// The length of an array, which is in its type; nothing is read.
+    Length(Place),
     Tuple(Vec<Var>),
     Array(Vec<Var>),
     Repeat(Var, Box<syn::Expr>),
+    Record(Record),
+    /// Whether a value is of the variant in a pattern that binds nothing.
+    Is(Var, TokenStream),
     /// The `K` parts of an array, a vector or a loop index.
     Parts(Var, usize),
     /// A function of the runtime, with its leading generic arguments.
@@ -178,6 +205,15 @@ pub enum Expr {
     },
 }
 
+/// A struct or a variant, built from its members.
+pub struct Record {
+    pub path: syn::Path,
+    pub members: Vec<(syn::Member, Var)>,
+    /// What follows `..`.
+    pub base: Option<Var>,
+    pub braced: bool,
+}
+
 pub enum Callee {
     Func(syn::Path),
     Associated(syn::ExprPath),
@@ -189,6 +225,8 @@ pub enum Argument {
     Value(Var),
     Shared(Place),
     Mutable(Place),
+    /// A receiver that is written if the method takes `&mut self`, which only rustc knows.
+    Lent(Place),
 }
 
 pub struct Parallel {
@@ -196,8 +234,8 @@ pub struct Parallel {
     pub domain: Var,
     pub item: Var,
     pub body: Block,
-    /// The parameters in `#[shared(..)]`.
-    pub shared: Vec<Var>,
+    /// The parameters in `#[shared(..)]`, or members of them.
+    pub shared: Vec<Place>,
     /// Filled in by `access`.
     pub crossing: Crossing,
 }
@@ -205,15 +243,19 @@ pub struct Parallel {
 /// What passes between a parallel loop and the serial code around it.
 #[derive(Default)]
 pub struct Crossing {
-    /// Each outer variable that the loop mentions, and whether the loop may write its fields.
-    pub captures: Vec<(Var, bool)>,
+    /// Each outer variable that the loop mentions.
+    pub captures: Vec<Var>,
+    /// The parameters, or members of them, whose fields the loop may write. None lies within another.
+    pub written: Vec<Place>,
     pub reductions: Vec<Reduction>,
     pub survey: Survey,
+    /// Written parameters that call for a survey if a method of theirs, such as `len`, is the user's own.
+    pub asked: BTreeSet<Var>,
 }
 
-/// A local from before the loop, whose updates in the loop go to `partial` instead.
+/// A local from before the loop, or a member of one, whose updates in the loop go to `partial` instead.
 pub struct Reduction {
-    pub local: Var,
+    pub local: Place,
     pub partial: Var,
     pub op: UpdateOp,
 }
@@ -232,7 +274,7 @@ impl Stmt {
     /// The blocks directly inside this statement.
     pub fn blocks(&self) -> Vec<&Block> {
         match self {
-            Stmt::If(_, then, otherwise) => vec![then, otherwise],
+            Stmt::If(_, then, otherwise) | Stmt::IfConst(_, then, otherwise) => vec![then, otherwise],
             Stmt::Block(_, block)
             | Stmt::Loop(_, _, block)
             | Stmt::Scope(_, block)
@@ -244,7 +286,7 @@ impl Stmt {
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
         match self {
-            Stmt::If(_, then, otherwise) => vec![then, otherwise],
+            Stmt::If(_, then, otherwise) | Stmt::IfConst(_, then, otherwise) => vec![then, otherwise],
             Stmt::Block(_, block)
             | Stmt::Loop(_, _, block)
             | Stmt::Scope(_, block)
@@ -261,6 +303,12 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
         visit(stmt);
         stmt.blocks().into_iter().for_each(|inner| walk(inner, visit));
     }
+}
+
+pub fn has_parallel(block: &[Stmt]) -> bool {
+    let mut found = false;
+    walk(block, &mut |stmt| found |= matches!(stmt, Stmt::Parallel(_)));
+    found
 }
 
 pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {

@@ -36,12 +36,24 @@ pub struct Param {
     pub passing: Passing,
 }
 
+/// The `impl` or `trait` around a function.
+#[derive(Clone, Default)]
+pub struct Owner {
+    pub generics: Generics,
+    /// The type that an `impl` is for.
+    pub ty: Option<Type>,
+    pub implements: Option<syn::Path>,
+    /// Whether it is a `trait`.
+    pub declares: bool,
+}
+
 pub struct Signature {
     pub attrs: Vec<Attribute>,
     pub vis: Visibility,
     /// As the host sees it: each parameter is a plain name.
     pub host: syn::Signature,
     pub kind: Kind,
+    pub owner: Owner,
     pub params: Vec<Param>,
     /// Whether any type parameter is in scope, so that a literal may need a type that Rust's cannot have.
     pub generic: bool,
@@ -50,7 +62,7 @@ pub struct Signature {
 }
 
 /// Looks through the brackets that `macro_rules!` and users put around a type.
-fn bare(ty: &Type) -> &Type {
+pub fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => bare(elem),
         _ => ty,
@@ -74,12 +86,17 @@ fn param(position: usize, arg: &mut FnArg) -> Param {
             (std::mem::replace(&mut *typed.pat, parse_quote!(#name)), name, &typed.ty)
         }
     };
-    let (ty, passing) = match bare(ty) {
-        Type::Reference(reference) if reference.mutability.is_some() => (&*reference.elem, Passing::Mutable),
-        Type::Reference(reference) => (&*reference.elem, Passing::Shared),
-        ty => (ty, Passing::Value),
-    };
+    let (ty, passing) = passing(ty);
     Param { pattern, name, ty: ty.clone(), passing }
+}
+
+/// A type without its outer reference, and what that was.
+pub fn passing(ty: &Type) -> (&Type, Passing) {
+    match bare(ty) {
+        Type::Reference(reference) if reference.mutability.is_some() => (&reference.elem, Passing::Mutable),
+        Type::Reference(reference) => (&reference.elem, Passing::Shared),
+        ty => (ty, Passing::Value),
+    }
 }
 
 fn first_real(generics: &Generics) -> Option<Ident> {
@@ -101,13 +118,36 @@ impl Signature {
         vis: Visibility,
         mut host: syn::Signature,
         kind: Kind,
-        outer: Option<&Generics>,
+        owner: Owner,
     ) -> Self {
         let params = host.inputs.iter_mut().enumerate().map(|(position, arg)| param(position, arg)).collect();
-        let scopes = || outer.into_iter().chain([&host.generics]);
+        let scopes = || [&owner.generics, &host.generics].into_iter();
         let generic = scopes().any(|generics| generics.type_params().next().is_some());
         let real = scopes().find_map(first_real);
-        Signature { attrs, vis, host, kind, params, generic, real }
+        Signature { attrs, vis, host, kind, owner, params, generic, real }
+    }
+
+    fn generics(&self) -> impl Iterator<Item = &syn::GenericParam> {
+        self.owner.generics.params.iter().chain(&self.host.generics.params)
+    }
+
+    pub fn is_type_parameter(&self, name: &Ident) -> bool {
+        self.generics().any(|param| matches!(param, syn::GenericParam::Type(param) if param.ident == *name))
+    }
+
+    pub fn is_const_parameter(&self, path: &syn::Path) -> bool {
+        self.generics()
+            .any(|param| matches!(param, syn::GenericParam::Const(param) if path.is_ident(&param.ident)))
+    }
+
+    /// Whether all that is known of a type is its bounds, so that a body cannot reach into it.
+    pub fn is_opaque(&self, ty: &Type) -> bool {
+        let Type::Path(syn::TypePath { qself: None, path }) = bare(ty) else { return false };
+        match (path.get_ident(), &self.owner.ty) {
+            (Some(name), Some(own)) if name == "Self" => self.is_opaque(own),
+            (Some(name), None) if name == "Self" => self.owner.declares,
+            (name, _) => name.is_some_and(|name| self.is_type_parameter(name)),
+        }
     }
 
     pub fn output(&self) -> Type {
@@ -135,12 +175,14 @@ impl Signature {
             errors.push(Error::new_spanned(receiver, message));
         }
         for ty in self.params.iter().map(|param| &param.ty).chain([&self.output()]) {
-            if let Type::ImplTrait(_) = bare(ty) {
-                errors.push(Error::new_spanned(
-                    ty,
-                    "kernels have no `impl Trait`; name a type parameter instead",
-                ));
-            }
+            let word = match bare(ty) {
+                Type::ImplTrait(_) => "impl",
+                Type::TraitObject(_) => "dyn",
+                _ => continue,
+            };
+            let message =
+                format!("kernels have no `{word} Trait`; name a type parameter instead, as in `<F: Trait>`");
+            errors.push(Error::new_spanned(ty, message));
         }
         if let Type::Reference(reference) = bare(&self.output()) {
             errors.push(Error::new_spanned(

@@ -7,13 +7,16 @@ use proc_macro2::Span;
 use crate::ir::{Argument, Callee, Expr, Label, LiteralType, Operand, Place, Stmt, Vars, walk};
 use crate::ir::{Parallel, Var};
 
-/// Each variable is listed with its first use of that kind.
 #[derive(Default)]
 pub struct Uses {
-    pub read: BTreeMap<Var, Span>,
+    pub read: BTreeSet<Var>,
+    /// The places that are read, up to their first index.
+    pub reads: Vec<Place>,
     /// Changed in any way.
     pub written: BTreeSet<Var>,
-    /// Changed other than by an update.
+    /// The places that are changed, up to their first index.
+    pub changes: Vec<Place>,
+    /// Changed other than by an update, and where that first happens.
     pub assigned: BTreeMap<Var, Span>,
     /// Used for their type alone.
     pub sampled: BTreeSet<Var>,
@@ -27,9 +30,11 @@ impl Uses {
             Finder { uses: Uses::default(), vars, declared: BTreeSet::new(), labels: BTreeSet::new() };
         walk(block, &mut |stmt| finder.stmt(stmt));
         let Finder { mut uses, declared, labels, .. } = finder;
-        uses.read.retain(|var, _| !declared.contains(var));
+        uses.read = &uses.read - &declared;
+        uses.reads.retain(|place| !declared.contains(&place.root));
         uses.assigned.retain(|var, _| !declared.contains(var));
         uses.written = &uses.written - &declared;
+        uses.changes.retain(|place| !declared.contains(&place.root));
         uses.sampled = &uses.sampled - &declared;
         uses.exits = &uses.exits - &labels;
         uses
@@ -46,17 +51,20 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn read(&mut self, operands: impl IntoIterator<Item = Var>) {
         for var in operands {
-            self.uses.read.entry(var).or_insert(self.vars[var].span);
+            self.uses.read.insert(var);
+            self.uses.reads.push(Place::whole(var, self.vars[var].span));
         }
     }
 
     fn read_place(&mut self, place: &Place) {
-        self.uses.read.entry(place.root).or_insert(place.span);
+        self.uses.read.insert(place.root);
+        self.uses.reads.push(place.members());
         self.read(place.indices());
     }
 
     fn update(&mut self, place: &Place) {
         self.uses.written.insert(place.root);
+        self.uses.changes.push(place.members());
         self.read(place.indices());
     }
 
@@ -82,7 +90,8 @@ impl Finder<'_> {
                     Operand::Product(a, b) => self.read([a, b]),
                 }
             }
-            Stmt::If(var, ..) | Stmt::Report(_, var, ..) | Stmt::Check(var, ..) => self.read([*var]),
+            Stmt::If(var, ..) | Stmt::Report(_, var, ..) => self.read([*var]),
+            Stmt::Check(var, ..) => _ = self.uses.sampled.insert(*var),
             Stmt::Block(label, _) | Stmt::Loop(label, ..) => _ = self.labels.insert(*label),
             Stmt::Exit(label) => _ = self.uses.exits.insert(*label),
             Stmt::Parallel(Parallel { domain, item, crossing, .. }) => {
@@ -90,10 +99,10 @@ impl Finder<'_> {
                 self.declared.insert(*item);
                 for reduction in &crossing.reductions {
                     self.declared.insert(reduction.partial);
-                    self.uses.written.insert(reduction.local);
+                    self.update(&reduction.local);
                 }
             }
-            Stmt::Scope(..) => {}
+            Stmt::Scope(..) | Stmt::IfConst(..) => {}
         }
     }
 
@@ -104,20 +113,25 @@ impl Finder<'_> {
             }
             Expr::Constant(_) | Expr::Int(..) | Expr::Float(..) | Expr::Unset => {}
             Expr::Read(place) => self.read_place(place),
-            Expr::Sample(place) => {
+            Expr::Sample(place) | Expr::Length(place) => {
                 self.uses.sampled.insert(place.root);
                 self.read(place.indices());
             }
             Expr::Tuple(items) | Expr::Array(items) | Expr::Op(_, _, items) => {
                 self.read(items.iter().copied())
             }
-            Expr::LookUp(_, var) | Expr::Repeat(var, _) | Expr::Parts(var, _) => self.read([*var]),
+            Expr::LookUp(_, var) | Expr::Repeat(var, _) | Expr::Parts(var, _) | Expr::Is(var, _) => {
+                self.read([*var])
+            }
+            Expr::Record(record) => {
+                self.read(record.members.iter().map(|member| member.1).chain(record.base))
+            }
             Expr::Call(_, arguments) => {
                 for argument in arguments {
                     match argument {
                         Argument::Value(var) => self.read([*var]),
                         Argument::Shared(place) => self.read_place(place),
-                        Argument::Mutable(place) => self.assign(place),
+                        Argument::Mutable(place) | Argument::Lent(place) => self.assign(place),
                     }
                 }
             }
@@ -169,7 +183,7 @@ pub fn is_short(block: &[Stmt], vars: &Vars) -> bool {
                 is_cheap(callee) && arguments.iter().all(|argument| matches!(argument, Argument::Value(_)))
             }
             Stmt::Let(_, _, Expr::FetchAdd(..)) => false,
-            Stmt::Let(..) | Stmt::Exit(_) | Stmt::Check(..) => true,
+            Stmt::Let(..) | Stmt::Exit(_) | Stmt::Check(..) | Stmt::IfConst(..) => true,
             _ => false,
         };
     });
@@ -182,8 +196,8 @@ pub fn bounded_cost(block: &[Stmt]) -> Option<usize> {
     walk(block, &mut |stmt| {
         opaque |= matches!(
             stmt,
-            Stmt::Let(_, _, Expr::Call(Callee::Func(_) | Callee::Associated(_), _)) | Stmt::Report(..)
-        );
+            Stmt::Let(_, _, Expr::Call(callee, _)) if !crate::methods::is_built_in(callee)
+        ) || matches!(stmt, Stmt::Report(..));
     });
     cost(block).filter(|_| !opaque)
 }

@@ -191,8 +191,9 @@ comparisons! {
     ge LE true;
 }
 
+/// Whether all leaves are equal, as a constant in a pattern asks.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn eq<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+pub fn same<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
     struct Equal<'a, M: Mode>(&'a M, V<bool, M>);
     impl<M: Mode> Zip<M, M> for Equal<'_, M> {
         #[inline(always)]
@@ -207,23 +208,51 @@ pub fn eq<T: Element, M: Mode>(cx: &M, _: Site, a: &V<T, M>, b: &V<T, M>) -> V<b
     })
 }
 
+/// `==` compares leaves, as a derived `PartialEq` does. `checked` finds out if the type's own disagrees.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn ne<T: Element, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+pub fn eq<T: Element + PartialEq, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
+    let equal = same(cx, site, a, b);
+    if const { T::MAY_HOLD_RECORD && M::LANES == 1 } && cx.checked() {
+        cx.for_each_lane::<(T, T, bool)>(&V::new((*a, *b, equal)), |(a, b, equal)| {
+            if (a == b) != equal {
+                let cause = format!(
+                    "`==` compares member by member in a kernel, but `{}` has a `PartialEq` that disagrees; \
+                     write the comparison as a `#[func]`",
+                    std::any::type_name::<T>()
+                );
+                cx.task().fault(site, &cause);
+            }
+        });
+    }
+    equal
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn ne<T: Element + PartialEq, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &V<T, M>) -> V<bool, M> {
     not(cx, site, &eq(cx, site, a, b))
 }
 
 /// What `as` can convert.
 #[diagnostic::on_unimplemented(
     message = "`as` cannot convert `{Self}`",
-    note = "`as` converts numbers and `bool`; for a vector or matrix, write `.cast::<T>()`"
+    note = "`as` converts numbers, `bool` and enums without data; for a vector or matrix, write `.cast::<T>()`"
 )]
-pub trait Castable: Prim {}
-impl<T: Prim> Castable for T {}
+pub trait Castable: Element {
+    fn number<D: Scalar, M: Mode>(cx: &M, value: &V<Self, M>) -> V<D, M>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Prim> Castable for T {
+    #[inline(always)]
+    fn number<D: Scalar, M: Mode>(cx: &M, value: &V<T, M>) -> V<D, M> {
+        cx.convert::<false, T, D>(*value)
+    }
+}
 
 /// `a as D`
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn cast<D: Scalar, S: Castable, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
-    cx.convert::<false, S, D>(*a)
+    S::number(cx, a)
 }
 
 /// `D::from(a)`

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::methods::{Borrowed, Receiver};
 use super::num::for_all;
 use super::place::{Indexable, Indexed, PutBack};
 use super::ranges::{Grid, grid_between, range};
+use super::receiver::{Borrowed, Receiver};
 use super::sequence::{self, below, checked};
 use crate::field::Field;
 use crate::launch::Entry;

@@ -191,4 +191,49 @@ pub fn print<T: Element, M: Mode>(cx: &M, _: Site, subject: &V<T, M>, print: imp
 
 /// Has rustc check the patterns of a `match` against the type of `subject`. Nothing runs.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn check_patterns<T: Element, M: Mode>(_subject: &V<T, M>, _patterns: fn(T)) {}
+pub fn check_patterns<T: Value + ?Sized, M: Mode>(_subject: &V<T, M>, _patterns: fn(&T)) {}
+
+/// Runs the passes of an `#[unroll]` loop that has at most `$count` iterations. A pass says whether there is
+/// another. The count may be generic, so it is taken bit by bit, and rustc compiles only the bits that are set.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __unroll {
+    ($count:expr, $pass:ident) => {
+        let mut more = true;
+        $crate::__unroll!($count, $pass, more; 0 once, 1 x2, 2 x4, 3 x8, 4 x16, 5 x32, 6 x64, 7 x128);
+        while more && $pass() {}
+    };
+    ($count:expr, $pass:ident, $more:ident; $($bit:literal $times:ident),*) => { $(
+        if const { $crate::__private::passes::has_bit($count, $bit) } {
+            $more = $more && $crate::__private::passes::$times(&mut $pass);
+        }
+    )* };
+}
+
+pub mod passes {
+    pub const fn has_bit(count: i128, bit: u32) -> bool {
+        0 < count && count < 256 && count >> bit & 1 == 1
+    }
+
+    /// Lets the closure carry an attribute, which only an argument can.
+    #[inline(always)]
+    pub fn pass<F: FnMut() -> bool>(pass: F) -> F {
+        pass
+    }
+
+    #[inline(always)]
+    pub fn once(pass: &mut impl FnMut() -> bool) -> bool {
+        pass()
+    }
+
+    macro_rules! doubled {
+        ($($name:ident $half:ident),*) => { $(
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn $name(pass: &mut impl FnMut() -> bool) -> bool {
+                let first = $half(pass);
+                first && $half(pass)
+            }
+        )* };
+    }
+    doubled!(x2 once, x4 x2, x8 x4, x16 x8, x32 x16, x64 x32, x128 x64);
+}

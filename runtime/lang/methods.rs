@@ -1,39 +1,10 @@
 //! The methods of numbers, which vectors and matrices apply to each component.
-//!
-//! `x.sqrt()` becomes `probe(&x).sqrt_in_kernel(cx, site, &x)`. The probe is a plain value of the user's own
-//! type, so rustc's method lookup decides between these traits and the methods of a `#[func] impl`.
-
-use std::marker::PhantomData;
 
 use super::arith::{self, binary, unary};
 use super::num::{Meet, Num, componentwise, part};
 use crate::math::scalar;
 use crate::mode::{Mode, Site};
 use crate::value::{Element, Integer, Prim, Real, Scalar, V, Value, op};
-
-/// Something that methods can be called on.
-#[diagnostic::on_unimplemented(message = "`{Self}` has no methods in a kernel")]
-pub trait Receiver: Value {
-    type Probe;
-    const PROBE: Self::Probe;
-}
-
-impl<T: Element> Receiver for T {
-    type Probe = T;
-    const PROBE: T = T::ZERO;
-}
-
-/// The probe of something that is not an element.
-pub struct Borrowed<T: ?Sized>(PhantomData<fn(&T)>);
-
-impl<T: ?Sized> Borrowed<T> {
-    pub(super) const NEW: Self = Borrowed(PhantomData);
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn probe<T: Receiver + ?Sized, M: Mode>(_: &V<T, M>) -> T::Probe {
-    T::PROBE
-}
 
 pub trait ArrayMethods<const N: usize>: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -15,4 +15,6 @@ pub mod methods;
 pub mod num;
 pub mod place;
 pub mod ranges;
+pub mod receiver;
+pub mod records;
 pub mod sequence;

@@ -11,14 +11,15 @@ use super::fields::Coords;
 use super::num::{Meet, Num, Times, componentwise};
 use super::sequence::{self, Sequence, Subscript};
 use crate::field::Field;
+use crate::launch::Entry;
 use crate::mode::{Mention, Mode, One, Site};
 use crate::value::{Element, Scalar, V, Value, Zip, op, planes};
 
 /// A `T` in a field: a cell, or part of one.
-pub struct At<T>(PhantomData<T>);
+pub struct At<T: ?Sized>(PhantomData<T>);
 
 // SAFETY: a cell has no leaves.
-unsafe impl<T> Value for At<T> {
+unsafe impl<T: ?Sized> Value for At<T> {
     type Repr<M: Mode> = Cursor<M>;
 
     fn blank<M: Mode>(_: &M) -> V<Self, M> {
@@ -124,22 +125,22 @@ impl<Q: Sequence, I: Subscript<Q>> Indexed<I> for At<Q> {
 }
 
 /// Picks a member. The macro writes `|v| &mut v.x` twice, since a closure cannot be generic over the mode.
-pub trait Pick<T: Element, U: Element, M: Mode>: Fn(&mut V<T, M>) -> &mut V<U, M> {}
-impl<T: Element, U: Element, M: Mode, F: Fn(&mut V<T, M>) -> &mut V<U, M>> Pick<T, U, M> for F {}
+pub trait Pick<T: Value, U: Value + ?Sized, M: Mode>: Fn(&mut V<T, M>) -> &mut V<U, M> {}
+impl<T: Value, U: Value + ?Sized, M: Mode, F: Fn(&mut V<T, M>) -> &mut V<U, M>> Pick<T, U, M> for F {}
 
 /// `self.member`, after an index.
 #[diagnostic::on_unimplemented(message = "`{Self}` has no members in a kernel")]
 pub trait Members: Value {
-    type Whole: Element;
-    type Part<U: Element>: Value;
-    fn step<U: Element, M: Mode>(
+    type Whole: Value;
+    type Part<U: Value + ?Sized>: Value + ?Sized;
+    fn step<U: Value + ?Sized, M: Mode>(
         cx: &M,
         whole: &V<Self, M>,
         pick: impl Pick<Self::Whole, U, M>,
         model: impl Pick<Self::Whole, U, One>,
     ) -> V<Self::Part<U>, M>;
     #[inline(always)]
-    fn put_back<U: Element, M: Mode>(
+    fn put_back<U: Value + ?Sized, M: Mode>(
         _: &mut V<Self, M>,
         _: &V<Self::Part<U>, M>,
         _: impl Pick<Self::Whole, U, M>,
@@ -148,7 +149,7 @@ pub trait Members: Value {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn member<A: Members, U: Element, M: Mode>(
+pub fn member<A: Members, U: Value + ?Sized, M: Mode>(
     cx: &M,
     whole: &V<A, M>,
     pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
@@ -158,7 +159,7 @@ pub fn member<A: Members, U: Element, M: Mode>(
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn put_back_member<A: Members, U: Element, M: Mode>(
+pub fn put_back_member<A: Members, U: Value + ?Sized, M: Mode>(
     whole: &mut V<A, M>,
     pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
     part: &V<A::Part<U>, M>,
@@ -168,10 +169,10 @@ pub fn put_back_member<A: Members, U: Element, M: Mode>(
 
 impl<T: Element> Members for T {
     type Whole = T;
-    type Part<U: Element> = U;
+    type Part<U: Value + ?Sized> = U;
 
     #[inline(always)]
-    fn step<U: Element, M: Mode>(
+    fn step<U: Value + ?Sized, M: Mode>(
         _: &M,
         whole: &V<T, M>,
         pick: impl Pick<T, U, M>,
@@ -181,17 +182,17 @@ impl<T: Element> Members for T {
     }
 
     #[inline(always)]
-    fn put_back<U: Element, M: Mode>(whole: &mut V<T, M>, part: &V<U, M>, pick: impl Pick<T, U, M>) {
+    fn put_back<U: Value + ?Sized, M: Mode>(whole: &mut V<T, M>, part: &V<U, M>, pick: impl Pick<T, U, M>) {
         *pick(whole) = *part;
     }
 }
 
 impl<T: Element> Members for At<T> {
     type Whole = T;
-    type Part<U: Element> = At<U>;
+    type Part<U: Value + ?Sized> = At<U>;
 
     #[inline(always)]
-    fn step<U: Element, M: Mode>(
+    fn step<U: Value + ?Sized, M: Mode>(
         cx: &M,
         cell: &V<Self, M>,
         _: impl Pick<T, U, M>,
@@ -200,7 +201,7 @@ impl<T: Element> Members for At<T> {
         let mut model = T::lift(T::ZERO);
         let start = (&raw const model).addr();
         let offset = std::ptr::from_mut(pick(&mut model)).addr().wrapping_sub(start);
-        let room = planes::bytes::<T>().checked_sub(planes::bytes::<U>());
+        let room = planes::bytes::<T>().checked_sub(size_of::<V<U, One>>());
         assert!(room.is_some_and(|room| offset <= room), "fieldloom bug: a member outside its element");
         V::new(Cursor(cx.member(cell.0, offset)))
     }
@@ -209,10 +210,11 @@ impl<T: Element> Members for At<T> {
 /// The last step of a place.
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be read or written in a kernel")]
 pub trait Slot: Value {
-    type Held: Value;
+    type Held: Value + ?Sized;
     const IN_FIELD: bool = false;
     fn read<M: Mode>(cx: &M, slot: &V<Self, M>) -> V<Self::Held, M>;
-    fn write<M: Mode>(cx: &M, slot: &mut V<Self, M>, value: &V<Self::Held, M>);
+    #[inline(always)]
+    fn write<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<Self::Held, M>) {}
     /// Accumulates into a slot that is in a field.
     fn accumulate<const OP: u8, M: Mode>(_: &M, _: &V<Self, M>, _: &V<Self::Held, M>) {}
 }
@@ -231,18 +233,52 @@ impl<T: Element> Slot for T {
     }
 }
 
-/// An entry of a list, on its way to a `#[func]` or a method.
-impl<T: Element, const N: usize> Slot for Field<T, N> {
-    type Held = Self;
+/// Something that holds fields, which is what a place that starts at an `Args` struct must end in to be written.
+#[diagnostic::on_unimplemented(
+    message = "this `{Self}` is a plain member of an `Args` struct, which kernels can only read",
+    label = "the change would be lost",
+    note = "return the new value, or keep it in a field of rank 0"
+)]
+pub trait Stored {}
+impl<T> Stored for At<T> {}
 
-    #[inline(always)]
-    fn read<M: Mode>(_: &M, slot: &V<Self, M>) -> V<Self, M> {
-        *slot
-    }
+/// The start of a place whose last step, a `P`, may be written.
+pub trait Writes<P: ?Sized> {}
+impl<T: Element, P: ?Sized> Writes<P> for T {}
 
-    #[inline(always)]
-    fn write<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<Self, M>) {}
+/// Has rustc check that a write to `slot` would last. Nothing runs.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn check_written<Root: Writes<P> + Value + ?Sized, P: Value + ?Sized, M: Mode>(
+    _: &V<Root, M>,
+    _: &V<P, M>,
+) {
 }
+
+/// Makes a type that holds fields the start or the end of a place. It is the same in all lanes and never
+/// changes, so there is nothing to write back to it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __holds_fields {
+    ([$($generics:tt)*] $holder:ty $(where $($clause:tt)*)?) => {
+        impl<$($generics)*> $crate::__private::Stored for $holder $(where $($clause)*)? {}
+
+        impl<$($generics)* __P: $crate::__private::Stored + ?Sized> $crate::__private::Writes<__P> for $holder
+        $(where $($clause)*)? {}
+
+        impl<$($generics)*> $crate::__private::Slot for $holder $(where $($clause)*)? {
+            type Held = Self;
+
+            #[inline(always)]
+            fn read<__M: $crate::__private::Mode>(_: &__M, slot: &$crate::__private::V<Self, __M>) -> $crate::__private::V<Self, __M> {
+                *slot
+            }
+        }
+    };
+}
+__holds_fields!([T: Element, const N: usize,] Field<T, N>);
+__holds_fields!([T: Element, const N: usize, const K: usize,] [Field<T, N>; K]);
+__holds_fields!([E: Entry,] Vec<E>);
+__holds_fields!([E: Entry,] [E]);
 
 impl<T: Element> Slot for At<T> {
     type Held = T;
@@ -268,7 +304,7 @@ impl<T: Element> Slot for At<T> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn read<P: Slot, M: Mode>(cx: &M, slot: &V<P, M>) -> V<P::Held, M> {
+pub fn read<P: Slot + ?Sized, M: Mode>(cx: &M, slot: &V<P, M>) -> V<P::Held, M> {
     P::read(cx, slot)
 }
 
@@ -280,7 +316,7 @@ pub fn assign<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, slot: &mut V<P, M>
 
 /// Takes back what a `#[func]` made of a `&mut` argument.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn write_back<P: Slot, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<P::Held, M>) {
+pub fn write_back<P: Slot + ?Sized, M: Mode>(cx: &M, slot: &mut V<P, M>, value: &V<P::Held, M>) {
     P::write(cx, slot, value);
 }
 
@@ -301,8 +337,8 @@ where
 
 /// A value of the slot's type, which lends a literal its type without reading a cell.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn sample<P: Slot<Held = T>, T: Element, M: Mode>(cx: &M, _: &V<P, M>) -> V<T, M> {
-    T::blank(cx)
+pub fn sample<P: Slot + ?Sized, M: Mode>(cx: &M, _: &V<P, M>) -> V<P::Held, M> {
+    Value::blank(cx)
 }
 
 /// `slot += a * b` or `slot -= a * b`, which a local may fuse.

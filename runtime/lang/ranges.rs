@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::methods::{Borrowed, Receiver};
+use super::receiver::{Borrowed, Receiver};
 use crate::mode::{Mode, Site};
 use crate::value::{Coord, Element, Integer, Prim, V, Value, Vector, Zip, filled, op, unrolled};
 

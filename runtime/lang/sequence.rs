@@ -194,6 +194,11 @@ pub(crate) fn set<Q: Sequence, M: Mode>(cx: &M, sequence: &mut V<Q, M>, at: V<i3
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn length<Q: Sequence, M: Mode>(cx: &M, _: &V<Q, M>) -> V<usize, M> {
+    cx.splat(Q::LEN)
+}
+
 /// Something that the pattern `[a, b, ..]` takes apart.
 #[diagnostic::on_unimplemented(
     message = "the pattern has {K} parts, but `{Self}` does not",

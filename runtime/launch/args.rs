@@ -12,12 +12,9 @@ use crate::value::{Element, V, Value, Zip, planes};
 /// Something that a kernel or a `#[func]` can be given.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
-    note = "arguments are elements by value, `&Field` or `&mut Field`, and slices of fields"
+    note = "arguments are elements, `&Field` or `&mut Field`, structs with `#[derive(Args)]`, and slices of these two"
 )]
 pub trait Arg: Value {
-    /// An owned copy that outlives the borrow. Fields are copy-on-write, so taking one copies no cells.
-    type Snapshot: Send + Sync + 'static;
-    fn snapshot(&self) -> Self::Snapshot;
     /// Shows `binder` each field, and gives the argument as a kernel holds it.
     fn bind(&self, binder: &mut Binder) -> V<Self, One>;
     /// The same for writing: each field passes its write gate.
@@ -25,6 +22,13 @@ pub trait Arg: Value {
     /// Takes back what a `#[func]` made of a `&mut` element.
     #[inline(always)]
     fn unbind(&mut self, _value: V<Self, One>) {}
+    /// Whether a method such as `len` may be the user's own, and so use cells.
+    const HAS_OWN_METHODS: bool = false;
+}
+
+#[inline(always)]
+pub fn has_own_methods<T: Arg + ?Sized, M: Mode>(_: &V<T, M>) -> bool {
+    T::HAS_OWN_METHODS
 }
 
 /// An argument that is made of fields, which a kernel may take by `&mut`.
@@ -63,6 +67,12 @@ impl Binder {
     pub fn at(&mut self, parameter: &'static str) -> &mut Self {
         self.parameter = Some(parameter);
         self
+    }
+
+    /// Says that the fields that follow are parts of a parameter. Those without a name go by their source text.
+    #[inline(always)]
+    pub fn within(&mut self) {
+        self.parameter = None;
     }
 
     /// Runs a kernel on the most cautious device among its fields.
@@ -114,12 +124,6 @@ pub(crate) fn on_host<R: Element>(code: impl FnOnce(&One) -> V<R, One>) -> R {
 }
 
 impl<T: Element> Arg for T {
-    type Snapshot = T;
-
-    fn snapshot(&self) -> T {
-        *self
-    }
-
     #[inline(always)]
     fn bind(&self, _: &mut Binder) -> V<T, One> {
         T::lift(*self)
@@ -152,12 +156,6 @@ unsafe impl<T: Element, const N: usize> Value for Field<T, N> {
 }
 
 impl<T: Element, const N: usize> Arg for Field<T, N> {
-    type Snapshot = Self;
-
-    fn snapshot(&self) -> Self {
-        self.clone()
-    }
-
     #[inline(always)]
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
         binder.view(self.raw(), Permission::Read)
@@ -171,10 +169,10 @@ impl<T: Element, const N: usize> Arg for Field<T, N> {
 
 impl<T: Element, const N: usize> Fields for Field<T, N> {}
 
-/// An entry of a list: a field, or a reference to one.
+/// An entry of a list: a field or an `Args` struct, or a reference to one.
 #[diagnostic::on_unimplemented(
     message = "a slice of `{Self}` cannot be used in a kernel",
-    note = "slices must hold fields; put numbers in a `Field` or a fixed array"
+    note = "slices must hold fields or `Args` structs; put numbers in a `Field` or a fixed array"
 )]
 pub trait Entry {
     type Field: Fields + Sized + 'static;
@@ -187,29 +185,44 @@ pub trait Entry {
 #[diagnostic::on_unimplemented(message = "the fields in a list of `{Self}` cannot be written")]
 pub trait EntryMut: Entry {}
 
-macro_rules! entries {
-    ($($entry:ty, |$this:ident| $field_mut:expr;)*) => { $(
-        impl<T: Element, const N: usize> Entry for $entry {
-            type Field = Field<T, N>;
+impl<T: Element, const N: usize> Entry for Field<T, N> {
+    type Field = Self;
 
-            fn field(&self) -> &Field<T, N> {
-                self
-            }
+    fn field(&self) -> &Self {
+        self
+    }
 
-            fn field_mut(&mut self) -> Option<&mut Field<T, N>> {
-                let $this = self;
-                $field_mut
-            }
-        }
-    )* };
+    fn field_mut(&mut self) -> Option<&mut Self> {
+        Some(self)
+    }
 }
-entries! {
-    Field<T, N>, |this| Some(this);
-    &mut Field<T, N>, |this| Some(this);
-    &Field<T, N>, |_this| None;
+
+impl<E: Entry> Entry for &E {
+    type Field = E::Field;
+
+    fn field(&self) -> &E::Field {
+        E::field(self)
+    }
+
+    fn field_mut(&mut self) -> Option<&mut E::Field> {
+        None
+    }
 }
+
+impl<E: Entry> Entry for &mut E {
+    type Field = E::Field;
+
+    fn field(&self) -> &E::Field {
+        E::field(self)
+    }
+
+    fn field_mut(&mut self) -> Option<&mut E::Field> {
+        E::field_mut(self)
+    }
+}
+
 impl<T: Element, const N: usize> EntryMut for Field<T, N> {}
-impl<T: Element, const N: usize> EntryMut for &mut Field<T, N> {}
+impl<E: EntryMut> EntryMut for &mut E {}
 
 macro_rules! lists {
     ($($list:ty),*) => { $(
@@ -229,20 +242,14 @@ macro_rules! lists {
         }
 
         impl<E: Entry> Arg for $list {
-            type Snapshot = Vec<<E::Field as Arg>::Snapshot>;
-
-            fn snapshot(&self) -> Self::Snapshot {
-                self.iter().map(|entry| entry.field().snapshot()).collect()
-            }
-
             fn bind(&self, binder: &mut Binder) -> V<Self, One> {
-                binder.parameter = None;
+                binder.within();
                 let entries = self.iter().map(|entry| entry.field().bind(binder)).collect();
                 V::new(binder.list(entries, Permission::Read))
             }
 
             fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
-                binder.parameter = None;
+                binder.within();
                 let bind = |entry: &mut E| match entry.field_mut() {
                     Some(field) => field.bind_mut(binder),
                     None => entry.field().bind(binder),
@@ -258,35 +265,15 @@ macro_rules! lists {
 lists!([E], Vec<E>);
 
 impl<T: Element, const N: usize, const K: usize> Arg for [Field<T, N>; K] {
-    type Snapshot = Self;
-
-    fn snapshot(&self) -> Self {
-        self.clone()
-    }
-
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
-        binder.parameter = None;
+        binder.within();
         V::new(self.each_ref().map(|field| field.bind(binder)))
     }
 
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
-        binder.parameter = None;
+        binder.within();
         V::new(self.each_mut().map(|field| field.bind_mut(binder)))
     }
 }
 
 impl<T: Element, const N: usize, const K: usize> Fields for [Field<T, N>; K] {}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_snapshot_keeps_the_cells_that_its_argument_had() {
-        let mut list = vec![Field::filled([2], 1), Field::filled([3], 2)];
-        let snapshot = list[..].snapshot();
-        list[0].fill(7);
-        list.pop();
-        assert_eq!(snapshot, [Field::filled([2], 1), Field::filled([3], 2)]);
-    }
-}

@@ -37,12 +37,13 @@ impl<W: Width> Executor for W {
     }
 
     #[inline(always)]
-    fn survey<const ALWAYS: bool, D: Domain>(
+    fn survey<D: Domain>(
+        always: bool,
         cx: &One,
         domain: &V<D, One>,
         body: SurveyBody<'_, D>,
     ) -> Option<Plan> {
-        (ALWAYS || cx.checked()).then(|| survey::<D>(cx, domain, body))
+        (always || cx.checked()).then(|| survey::<D>(cx, domain, body))
     }
 
     #[inline(always)]

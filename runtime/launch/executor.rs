@@ -27,9 +27,10 @@ pub trait Executor: Copy {
         permission: Permission,
     ) -> V<T, M>;
 
-    /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `ALWAYS`,
+    /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `always`,
     /// the macro has proved all that it takes to run the loop, and only the race detector wants to know.
-    fn survey<const ALWAYS: bool, D: Domain>(
+    fn survey<D: Domain>(
+        always: bool,
         cx: &Self::Serial,
         domain: &V<D, Self::Serial>,
         body: SurveyBody<'_, D>,

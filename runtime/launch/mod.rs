@@ -21,7 +21,7 @@ mod watch;
 mod width;
 
 pub(crate) use args::on_host;
-pub use args::{Arg, Binder, Entry, Fields};
+pub use args::{Arg, Binder, Entry, EntryMut, Fields, has_own_methods};
 pub use cost::Cost;
 pub use executor::Executor;
 pub(crate) use plan::LeafType;

@@ -8,6 +8,7 @@ pub mod op;
 mod outline;
 pub(crate) mod planes;
 mod prim;
+mod record;
 mod vector;
 
 use std::ops::{Deref, DerefMut};
@@ -17,6 +18,7 @@ pub(crate) use compound::filled;
 pub use outline::{Part, path_to};
 pub(crate) use prim::convert;
 pub use prim::{Bits, Class, Integer, Prim, Real, Scalar};
+pub use record::{Optional, Record, is_member, no_such_member, retyped};
 pub use vector::*;
 
 /// A value of the user's type `T` in mode `M`. It dereferences to a twin of `T` whose members are values
@@ -68,7 +70,7 @@ impl<T: Value + ?Sized, M: Mode> DerefMut for V<T, M> {
 /// decides where it is stored in a field.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
-    note = "kernels work on numbers, `bool`, vectors, matrices, arrays, tuples, fields and lists of fields"
+    note = "kernels work on elements, fields and lists of fields, and have no heap; derive `Element` on a struct or enum of plain values, or `Args` on a struct of fields"
 )]
 pub unsafe trait Value {
     type Repr<M: Mode>: Copy;
@@ -86,8 +88,8 @@ pub trait Zip<A: Mode, B: Mode> {
     fn handle<H: Handle>(&mut self, _a: &mut H, _b: &H) {}
 }
 
-/// A type that fields can hold and kernels can take by value: the [`Scalar`]s, `bool`, and vectors,
-/// matrices, arrays and tuples of elements.
+/// A type that fields can hold and kernels can take by value: the [`Scalar`]s, `bool`, vectors, matrices,
+/// arrays, tuples and `Option`s of elements, and the structs and enums that [derive](macro@crate::Element) it.
 ///
 /// ```
 /// use fieldloom::prelude::*;
@@ -105,12 +107,14 @@ pub trait Zip<A: Mode, B: Mode> {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an element",
-    note = "elements are numbers, `bool`, and vectors, matrices, arrays and tuples of elements",
+    note = "elements are numbers, `bool`, vectors, matrices, arrays, tuples and `Option`s, and structs or enums with `#[derive(Clone, Copy, Element)]`",
     note = "a field cannot be copied or assigned: pass it as `&Field` or `&mut Field`, and name it with `let a = &list[0];`"
 )]
 pub trait Element: Value + Copy + Send + Sync + 'static {
-    /// Zero in every component; `false` for `bool`.
+    /// Zero in every component: `false` for `bool`, `None` for an `Option`, and the first variant of an enum.
     const ZERO: Self;
+    #[doc(hidden)]
+    const MAY_HOLD_RECORD: bool = true;
     #[doc(hidden)]
     fn lift(value: Self) -> V<Self, One>;
     #[doc(hidden)]

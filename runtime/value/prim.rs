@@ -129,6 +129,7 @@ macro_rules! leaf {
         }
 
         impl Element for $t {
+            const MAY_HOLD_RECORD: bool = false;
             const ZERO: Self = $zero;
             #[inline(always)]
             fn lift(value: Self) -> V<Self, One> {

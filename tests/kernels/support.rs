@@ -183,6 +183,17 @@ macro_rules! mirrored {
     };
 }
 
+/// Compiles each body twice, as the `#[func]` `$name` and as the plain function `$plain`.
+macro_rules! twice {
+    ($(fn $name:ident / $plain:ident($($inputs:tt)*) -> $result:ty { $($body:tt)* })*) => { $(
+        #[func]
+        fn $name($($inputs)*) -> $result { $($body)* }
+
+        #[allow(clippy::redundant_pattern_matching)]
+        fn $plain($($inputs)*) -> $result { $($body)* }
+    )* };
+}
+
 pub fn check_mirrored<A, B, R>(
     cases: &[(A, B)],
     plain: impl Fn(A, B) -> R,

@@ -11,8 +11,8 @@ use syn::Error;
 
 use super::symbols::{Symbol, Symbols};
 use crate::Errors;
-use crate::ir::{Argument, Callee, Expr, Parallel, Place, Step, Stmt, Survey, UpdateOp, Var, Vars, walk};
-use crate::uses::Uses;
+use crate::ir::{Argument, Callee, Expr, Parallel, Place, Step, Stmt, Survey, UpdateOp, Vars, walk};
+use crate::methods::{ABOUT_FIELDS, is_among};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -20,6 +20,8 @@ enum Kind {
     Store,
     Update(UpdateOp),
     FetchAdd,
+    /// Read, and perhaps stored again, by a call.
+    Lent,
 }
 
 #[derive(PartialEq)]
@@ -30,7 +32,8 @@ enum Key {
 
 /// One use of a field that the loop writes.
 struct Access {
-    root: Var,
+    /// Up to its first index.
+    field: Place,
     kind: Kind,
     span: Span,
     /// By step of the place, and by axis within the step.
@@ -43,10 +46,10 @@ impl Access {
     fn new(place: &Place, kind: Kind, symbols: &Symbols) -> Self {
         let kind = if kind == Kind::Update(UpdateOp::Sub) { Kind::Update(UpdateOp::Add) } else { kind };
         let mut access =
-            Access { root: place.root, kind, span: place.span, keys: BTreeMap::new(), guessed: false };
+            Access { field: place.members(), kind, span: place.span, keys: BTreeMap::new(), guessed: false };
         for (at, step) in place.steps.iter().enumerate() {
             match step {
-                Step::Member(member) => {
+                Step::Member(member) | Step::Variant(_, member) => {
                     _ = access.keys.insert((at, 0), Key::Member(quote::quote!(#member).to_string()))
                 }
                 Step::Index { index, .. } => access.add((at, 0), symbols.get(*index), symbols.rank),
@@ -105,58 +108,56 @@ impl Access {
     }
 }
 
-/// Reports the loop's races, and says what is left for its launch to find out.
-pub fn check(
-    parallel: &Parallel,
-    vars: &Vars,
-    uses: &Uses,
-    symbols: &Symbols,
-    errors: &mut Errors,
-) -> Survey {
+/// Reports the loop's races, and notes what is left for its launch to find out.
+pub fn check(parallel: &mut Parallel, vars: &Vars, symbols: &Symbols, errors: &mut Errors) {
+    let Parallel { body, shared, crossing, .. } = parallel;
     let (mut accesses, mut survey) = (Vec::new(), Survey::Never);
-    let written = |place: &Place| vars[place.root].borrowed && uses.written.contains(&place.root);
-    walk(&parallel.body, &mut |stmt| {
-        let (place, kind) = match stmt {
-            Stmt::Let(_, _, Expr::Read(place)) => (place, Kind::Read),
-            Stmt::Assign(place, _) => (place, Kind::Store),
-            Stmt::Update(place, op, _) => (place, Kind::Update(*op)),
-            Stmt::Let(_, _, Expr::FetchAdd(place, _)) => (place, Kind::FetchAdd),
-            Stmt::Let(_, _, Expr::Call(callee, arguments)) => {
-                // Only the survey sees what a `#[func]` does with a field. Asking for a field's own extent and
-                // the like touches no cell.
-                let hides_accesses = |(position, argument): (usize, &Argument)| match argument {
-                    Argument::Shared(place) if position == 0 && matches!(callee, Callee::Method(..)) => {
-                        written(place) && !place.steps.is_empty()
-                    }
-                    Argument::Shared(place) | Argument::Mutable(place) => written(place),
-                    Argument::Value(_) => false,
+    let written =
+        |place: &Place| crossing.written.iter().any(|part| part.holds(place) || place.members().holds(part));
+    let mut add =
+        |place: &Place, kind| accesses.extend(written(place).then(|| Access::new(place, kind, symbols)));
+    walk(body, &mut |stmt| match stmt {
+        Stmt::Let(_, _, Expr::Read(place)) => add(place, Kind::Read),
+        Stmt::Assign(place, _) => add(place, Kind::Store),
+        Stmt::Update(place, op, _) => add(place, Kind::Update(*op)),
+        Stmt::Let(_, _, Expr::FetchAdd(place, _)) => add(place, Kind::FetchAdd),
+        Stmt::Let(_, _, Expr::Call(callee, arguments)) => {
+            for (position, argument) in arguments.iter().enumerate() {
+                let (place, kind) = match argument {
+                    Argument::Value(_) => continue,
+                    Argument::Shared(place) => (place, Kind::Read),
+                    Argument::Mutable(place) | Argument::Lent(place) => (place, Kind::Lent),
                 };
-                if arguments.iter().enumerate().any(hides_accesses) {
+                let asks = position == 0
+                    && matches!(callee, Callee::Method(name, _) if is_among(name, ABOUT_FIELDS));
+                // No list takes an index that varies, so such a place is a cell. Only the survey sees what a
+                // `#[func]` does with a whole field.
+                if place.indices().any(|index| symbols.get(index).varies()) {
+                    add(place, kind);
+                } else if written(place) && asks && place.steps.is_empty() {
+                    crossing.asked.insert(place.root);
+                } else if written(place) {
                     survey = Survey::Always;
                 }
-                return;
             }
-            _ => return,
-        };
-        if written(place) {
-            accesses.push(Access::new(place, kind, symbols));
         }
+        _ => {}
     });
 
     let mut refused = Vec::new();
     for (k, a) in accesses.iter().enumerate() {
-        for b in accesses[k..].iter().filter(|b| b.root == a.root) {
-            match need(a, b, symbols.rank, parallel.shared.contains(&a.root)) {
+        for b in accesses[k..].iter().filter(|b| b.field.root == a.field.root) {
+            match need(a, b, symbols.rank, shared.iter().any(|shared| shared.holds(&a.field))) {
                 Some(need) => survey = survey.max(need),
-                None if refused.contains(&a.root) => {}
+                None if refused.contains(&a.field.root) => {}
                 None => {
-                    refused.push(a.root);
+                    refused.push(a.field.root);
                     errors.push(refusal(a, b, vars));
                 }
             }
         }
     }
-    survey
+    crossing.survey = survey;
 }
 
 /// The survey that two uses call for, or `None` if they can race.
@@ -169,6 +170,7 @@ fn need(a: &Access, b: &Access, rank: Option<usize>, shared: bool) -> Option<Sur
         (Kind::Read, Kind::Read) | (Kind::FetchAdd, Kind::FetchAdd) => Some(Survey::Never),
         (Kind::Update(x), Kind::Update(y)) if x == y => Some(Survey::Always),
         (Kind::Store, Kind::Store) => Some(Survey::WhenChecked),
+        (Kind::Lent, _) | (_, Kind::Lent) => Some(Survey::Always),
         _ if shared => Some(Survey::WhenChecked),
         _ if owned || a.may_be_in_other_slice(b) => Some(Survey::Always),
         _ => None,
@@ -176,9 +178,14 @@ fn need(a: &Access, b: &Access, rank: Option<usize>, shared: bool) -> Option<Sur
 }
 
 fn refusal(a: &Access, b: &Access, vars: &Vars) -> Error {
-    let name = vars[a.root].name.clone().unwrap_or_default();
+    let mut name = vars[a.field.root].name.clone().unwrap_or_default();
+    for step in &a.field.steps {
+        if let Step::Member(member) = step {
+            name += &format!(".{}", quote::quote!(#member));
+        }
+    }
     let describe = |kind| match kind {
-        Kind::Read => "reads",
+        Kind::Read | Kind::Lent => "reads",
         Kind::Store => "writes",
         Kind::Update(UpdateOp::Min) => "calls `atomic_min` on",
         Kind::Update(UpdateOp::Max) => "calls `atomic_max` on",

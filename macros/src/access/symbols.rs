@@ -24,7 +24,7 @@ pub enum Symbol {
 }
 
 impl Symbol {
-    fn varies(&self) -> bool {
+    pub fn varies(&self) -> bool {
         match self {
             Symbol::Item | Symbol::Axis(_) | Symbol::Varying => true,
             Symbol::List(items) => items.iter().any(Symbol::varies),
@@ -81,9 +81,9 @@ impl Symbols {
         walk(&parallel.body, &mut |stmt| match stmt {
             Stmt::Assign(place, _) | Stmt::Update(place, ..) => _ = symbols.changed.insert(place.root),
             Stmt::Let(_, _, Expr::Call(_, arguments)) => {
-                let lent = arguments
-                    .iter()
-                    .filter_map(|a| if let Argument::Mutable(p) = a { Some(p.root) } else { None });
+                let lent = arguments.iter().filter_map(|a| {
+                    if let Argument::Mutable(p) | Argument::Lent(p) = a { Some(p.root) } else { None }
+                });
                 symbols.changed.extend(lent);
             }
             _ => {}
@@ -127,6 +127,7 @@ impl Symbols {
                     None => Symbol::computed(&name.to_string(), vec![whole]),
                 }
             }
+            Step::Variant(_, member) => Symbol::computed(&member.to_token_stream().to_string(), vec![whole]),
             Step::Index { index, .. } => {
                 let index = self.get(*index);
                 match index.fixed().and_then(|text| text.parse().ok()) {
@@ -184,6 +185,18 @@ impl Symbols {
                 Symbol::computed(&or.to_string(), all(&[*left, *right]))
             }
             Expr::Call(callee, arguments) => self.call(callee, arguments),
+            Expr::Is(value, pattern) => Symbol::computed(&pattern.to_string(), all(&[*value])),
+            Expr::Record(record) => {
+                let operands: Vec<_> =
+                    record.members.iter().map(|member| member.1).chain(record.base).collect();
+                let (path, names) = (&record.path, record.members.iter().map(|member| &member.0));
+                match Symbol::computed(&quote::quote!(#path #(#names)*).to_string(), all(&operands)) {
+                    // Some member may still be fixed.
+                    Symbol::Varying => Symbol::Unknown,
+                    symbol => symbol,
+                }
+            }
+            Expr::Length(_) => Symbol::Fixed("len".into()),
             Expr::Unset | Expr::Sample(_) | Expr::FetchAdd(..) => Symbol::Unknown,
         }
     }
@@ -192,7 +205,7 @@ impl Symbols {
     fn call(&self, callee: &Callee, arguments: &[Argument]) -> Symbol {
         let operand = |argument: &Argument| match argument {
             Argument::Value(var) => self.get(*var),
-            Argument::Shared(place) | Argument::Mutable(place) => self.place(place),
+            Argument::Shared(place) | Argument::Mutable(place) | Argument::Lent(place) => self.place(place),
         };
         let operands = arguments.iter().map(operand).collect();
         let name = match callee {

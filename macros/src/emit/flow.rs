@@ -6,8 +6,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 
-use super::{Emitter, at};
-use crate::ir::{Label, Stmt, Var};
+use super::{Emitter, at, here};
+use crate::ir::{Label, Stmt, Var, has_parallel};
 use crate::uses::{Uses, is_short};
 
 pub struct Join {
@@ -24,10 +24,6 @@ pub struct Join {
 /// Whether a block's last statement leaves it.
 fn ends_in_exit(block: &[Stmt]) -> bool {
     matches!(block.last(), Some(Stmt::Exit(_)))
-}
-
-fn here() -> Span {
-    Span::call_site()
 }
 
 impl Emitter<'_> {
@@ -183,14 +179,17 @@ impl Emitter<'_> {
             this.loops += 1;
             let (region, body) = this.region(|this| this.block(block));
             this.loops -= 1;
-            at!(here()=>
-                #trips
-                #(__rt::carry(&cx, &mut #carried);)*
-                #region: loop {
-                    #body
-                    if !__rt::repeats(&cx) { break; }
-                }
-            )
+            let passes = match this.function.unrolled.get(&label).filter(|_| !has_parallel(block)) {
+                Some(count) => at!(here()=>
+                    let mut pass = __rt::passes::pass(#[cfg_attr(not(debug_assertions), inline(always))] || {
+                        #region: { #body return __rt::repeats(&cx); }
+                        false
+                    });
+                    __rt::unroll!(#count, pass);
+                ),
+                None => at!(here()=> #region: loop { #body if !__rt::repeats(&cx) { break; } }),
+            };
+            at!(here()=> #trips #(__rt::carry(&cx, &mut #carried);)* #passes)
         })
     }
 

@@ -5,14 +5,10 @@ use quote::{ToTokens, format_ident};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Generics, parse_quote};
 
-use super::value::{associated_name, method_name};
-use super::{Emitter, at, site};
-use crate::ir::{Function, Stmt, walk};
+use super::call::{associated_name, method_name};
+use super::{Emitter, at, here, site};
+use crate::ir::{Function, has_parallel};
 use crate::signature::{Kind, Param, Passing, Signature};
-
-fn here() -> Span {
-    Span::call_site()
-}
 
 /// Generated bodies declare everything as mutable, label every block and use what the user wrote.
 fn quiet() -> TokenStream {
@@ -53,6 +49,9 @@ fn bind(signature: &Signature) -> TokenStream {
         signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
             let label = name.to_string();
             let bound = match (passing, signature.kind) {
+                (Passing::Value, _) if signature.is_opaque(ty) => {
+                    at!(ty.span()=> <#ty as __rt::Arg>::bind(&#name, binder.at(#label)))
+                }
                 (Passing::Value, _) => at!(ty.span()=> <#ty as ::fieldloom::Element>::lift(#name)),
                 (Passing::Shared, _) => at!(ty.span()=> <#ty as __rt::Arg>::bind(#name, binder.at(#label))),
                 (Passing::Mutable, Kind::Kernel) => {
@@ -84,11 +83,11 @@ pub fn function(signature: &Signature, function: &Function) -> TokenStream {
     let (params, passed) =
         (function.params.iter().map(|&var| emitter.var(var)).collect::<Vec<_>>(), passed(signature));
     let (body, result) = (emitter.block(&function.body), emitter.var(function.result));
+    let fallbacks = emitter.fallbacks();
+    let body = at!(here()=> #fallbacks #body);
     let copy_in = at!(here()=> let mut cx = *cx; #(let mut #params = *#passed;)*);
     if signature.kind == Kind::Kernel {
-        let mut has_parallel = false;
-        walk(&function.body, &mut |stmt| has_parallel |= matches!(stmt, Stmt::Parallel(_)));
-        return kernel(signature, has_parallel, at!(here()=> #copy_in #body #result));
+        return kernel(signature, has_parallel(&function.body), at!(here()=> #copy_in #body #result));
     }
     let lent = (0..params.len()).filter(|&k| signature.params[k].passing == Passing::Mutable);
     let copy_out =
@@ -101,10 +100,10 @@ pub fn function(signature: &Signature, function: &Function) -> TokenStream {
     if signature.attrs.iter().any(forced)
         || signature.params.iter().any(|param| param.passing != Passing::Value)
     {
-        return func(signature, at!(here()=> #copy_in #body));
+        return func(signature, Some(at!(here()=> #copy_in #body)));
     }
     let scoped = at!(here()=> let outer = cx; #copy_in __rt::Mode::body_scope(outer, #[inline(always)] move || { #body }));
-    func(signature, scoped)
+    func(signature, Some(scoped))
 }
 
 /// The items without a body, for when there was an error.
@@ -114,7 +113,19 @@ pub fn stub(signature: &Signature) -> TokenStream {
         let Signature { attrs, vis, host, .. } = signature;
         return at!(here()=> #(#attrs)* #[allow(unused)] #vis #host { #never });
     }
-    func(signature, never)
+    func(signature, Some(never))
+}
+
+/// A method that a trait leaves to its implementations.
+pub fn required(signature: &Signature) -> TokenStream {
+    let Signature { attrs, host, .. } = signature;
+    match signature.check() {
+        Ok(()) => func(signature, None),
+        Err(errors) => {
+            let errors = errors.into_compile_error();
+            at!(here()=> #errors #(#attrs)* #host;)
+        }
+    }
 }
 
 fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> TokenStream {
@@ -141,14 +152,17 @@ fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> Token
     host_function(signature, at!(here()=> #[track_caller]), body)
 }
 
-fn func(signature: &Signature, body: TokenStream) -> TokenStream {
+fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
     let Signature { vis, host, params, .. } = signature;
     let (name, output, passed, quiet, imports) =
         (&host.ident, signature.output(), passed(signature), quiet(), imports());
     let mutability: Vec<_> =
         params.iter().map(|p| (p.passing == Passing::Mutable).then(|| at!(here()=> mut))).collect();
     let types = params.iter().map(|param| &param.ty);
-    let inputs = at!(here()=> #(#passed: &#mutability ::fieldloom::__private::V<#types, __M>,)*);
+    let input =
+        |((name, mutability), ty)| at!(here()=> #name: &#mutability ::fieldloom::__private::V<#ty, __M>,);
+    let each_input: Vec<_> = passed.iter().zip(&mutability).zip(types).map(input).collect();
+    let inputs = at!(here()=> #(#each_input)*);
     let output = at!(output.span()=> ::fieldloom::__private::V<#output, __M>);
     let cfgs: Vec<_> = signature.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
     let prefix =
@@ -168,9 +182,9 @@ fn func(signature: &Signature, body: TokenStream) -> TokenStream {
         let arguments = turbofish(&host.generics, TokenStream::new());
         // A braced struct lives only among types, so it can share the function's name, imports and turbofish.
         let twin = at!(here()=>
-            #[doc(hidden)] #[allow(non_camel_case_types, dead_code)]
+            #(#cfgs)* #[doc(hidden)] #[allow(non_camel_case_types, dead_code)]
             #vis struct #name<#(#bare_params),*> { types: ::core::marker::PhantomData<(#(fn(&#types),)*)> }
-            impl<#(#bounded),*> #name #arguments #clause {
+            #(#cfgs)* impl<#(#bounded),*> #name #arguments #clause {
                 #prefix fn run<#(#lifetimes,)* #mode>(cx: &__M, #inputs) -> #output { #imports #body }
             }
         );
@@ -179,16 +193,33 @@ fn func(signature: &Signature, body: TokenStream) -> TokenStream {
         let (associated, method) = (associated_name(name), method_name(name));
         let (generics, arguments) =
             (with_param(&host.generics, mode), turbofish(&host.generics, at!(here()=> _)));
-        let callee = at!(here()=> Self::#associated #arguments);
-        let method = host.receiver().map(|_| {
+        let callee = match &signature.owner.implements {
+            Some(path) => at!(here()=> <Self as #path>::#associated #arguments),
+            None => at!(here()=> Self::#associated #arguments),
+        };
+        // A trait provides this once for all its implementations.
+        let method = host.receiver().filter(|_| signature.owner.implements.is_none()).map(|_| {
+            let (this, others, more) = (&passed[0], &passed[1..], &each_input[1..]);
+            let (input, opened) = match params[0].passing {
+                Passing::Mutable => (
+                    at!(here()=> mut #this: impl ::fieldloom::__private::Lend<Self, __M>,),
+                    at!(here()=> #this.open()),
+                ),
+                _ => (each_input[0].clone(), this.to_token_stream()),
+            };
             at!(here()=>
-                #prefix fn #method #generics(self, cx: &__M, _: &'static str, #inputs) -> #output #clause {
-                    #callee(cx, #(#passed),*)
+                #prefix fn #method #generics(self, cx: &__M, _: &'static str, #input #(#more)*) -> #output #clause {
+                    ::fieldloom::__private::discard(self);
+                    #callee(cx, #opened, #(#others),*)
                 }
             )
         });
-        let items = at!(here()=> #prefix fn #associated #generics(cx: &__M, #inputs) -> #output #clause { #imports #body });
-        (callee, at!(here()=> #items #method))
+        let head = at!(here()=> fn #associated #generics(cx: &__M, #inputs) -> #output #clause);
+        let Some(body) = body else {
+            let attrs = &signature.attrs;
+            return at!(here()=> #(#attrs)* #host; #(#cfgs)* #[doc(hidden)] #quiet #head; #method);
+        };
+        (callee, at!(here()=> #prefix #head { #imports #body } #method))
     };
 
     let lent = params.iter().zip(&passed).filter(|(param, _)| param.passing == Passing::Mutable);

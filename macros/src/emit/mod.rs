@@ -1,18 +1,19 @@
 //! From checked IR to Rust. The output is calls into `fieldloom::__private`, generic over the mode.
 
+mod call;
 mod flow;
 mod item;
 mod parallel;
 mod place;
 mod value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 
 use crate::ir::{Check, Expr, Function, Report, Stmt, Var};
-pub use item::{function, stub};
+pub use item::{function, required, stub};
 
 /// Like `quote!`, but errors in the tokens point at `$span`. They keep the macro's hygiene, so they cannot
 /// capture a user's names and draw no lints.
@@ -22,7 +23,11 @@ macro_rules! at {
         quote::quote_spanned!(span=> $($tokens)*)
     }};
 }
-use at;
+pub(crate) use at;
+
+pub fn here() -> Span {
+    Span::call_site()
+}
 
 struct Emitter<'a> {
     function: &'a Function,
@@ -36,6 +41,8 @@ struct Emitter<'a> {
     /// For each partial sum, what follows an addition to it in an inner loop.
     drains: BTreeMap<Var, TokenStream>,
     names: usize,
+    /// The users' methods that are called, with their numbers of arguments.
+    methods: BTreeSet<(Ident, usize)>,
 }
 
 /// Where `span` is, as a fault reports it.
@@ -54,6 +61,7 @@ impl<'a> Emitter<'a> {
             loops: 0,
             drains: BTreeMap::new(),
             names: 0,
+            methods: BTreeSet::new(),
         }
     }
 
@@ -97,6 +105,10 @@ impl<'a> Emitter<'a> {
                 at!(place.span=> #update #drain)
             }
             Stmt::If(condition, then, otherwise) => self.if_else(stmt, *condition, then, otherwise),
+            Stmt::IfConst(condition, then, otherwise) => {
+                let (then, otherwise) = (self.block(then), self.block(otherwise));
+                at!(here()=> if #condition { #then } else { #otherwise })
+            }
             Stmt::Block(label, body) => self.labelled(stmt, *label, body),
             Stmt::Loop(label, range, body) => self.repeated(stmt, *label, *range, body),
             Stmt::Exit(label) => self.exit(*label),
@@ -118,7 +130,11 @@ impl<'a> Emitter<'a> {
             }
             Stmt::Check(subject, Check::Arms(arms), span) => {
                 let subject = self.var(*subject);
-                at!(*span=> __rt::check_patterns(&#subject, |subject| match subject { #arms });)
+                at!(*span=> __rt::check_patterns(&#subject, |subject| match *subject { #arms });)
+            }
+            Stmt::Check(subject, Check::Let(pattern), span) => {
+                let subject = self.var(*subject);
+                at!(*span=> __rt::check_patterns(&#subject, |subject| { let (#pattern) = *subject; });)
             }
         }
     }

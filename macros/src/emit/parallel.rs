@@ -1,28 +1,45 @@
 //! A parallel loop: its survey, its body, and the locals that cross into and out of it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 
 use super::place::op_code;
 use super::{Emitter, at, site};
-use crate::ir::{Parallel, Survey, UpdateOp};
+use crate::ir::{Parallel, Step, Survey, UpdateOp};
 use crate::uses::{bounded_cost, is_small_body};
 
 impl Emitter<'_> {
+    /// Brings the outer variables into a loop, and gives those whose fields it writes. Each member of an `Args`
+    /// struct gets its own permission, so that the others are read by plain loads.
+    fn captures(&self, Parallel { span, shared, crossing, .. }: &Parallel) -> (TokenStream, Vec<Ident>) {
+        let (span, mut written) = (*span, Vec::new());
+        let captures = crossing.captures.iter().map(|&var| {
+            let name = self.var(var);
+            let writes = crossing.written.iter().filter(|part| part.root == var);
+            let vouched = shared.iter().filter(|part| writes.clone().any(|own| own.holds(part) || part.holds(own)));
+            let parts = writes.clone().map(|part| (part, at!(span=> Write)));
+            let mut parts: Vec<_> = parts.chain(vouched.map(|part| (part, at!(span=> Shared)))).collect();
+            written.extend((!parts.is_empty()).then(|| name.clone()));
+            let whole = parts.iter().rposition(|(part, _)| part.steps.is_empty());
+            let permission = whole.and_then(|last| parts.drain(..=last).next_back()).map_or(at!(span=> Read), |part| part.1);
+            let parts = parts.iter().map(|(part, permission)| {
+                let members = part.steps.iter().filter_map(|step| if let Step::Member(member) = step { Some(member) } else { None });
+                let members = at!(span=> #(.#members)*);
+                at!(span=> inside #members = __X::capture(cx, &#name #members, __rt::Permission::#permission);)
+            });
+            at!(span=> let mut #name = {
+                let mut inside = __X::capture(cx, &#name, __rt::Permission::#permission);
+                #(#parts)*
+                inside
+            };)
+        });
+        (captures.collect(), written)
+    }
+
     pub(super) fn parallel(&mut self, parallel: &Parallel) -> TokenStream {
-        let (Parallel { domain, item, body, shared, crossing, .. }, span) = (parallel, parallel.span);
+        let (Parallel { domain, item, body, crossing, .. }, span) = (parallel, parallel.span);
         let (item, domain_name) = (self.var(*item), self.var(*domain));
         let domain = at!(self.span(*domain)=> &#domain_name);
-        let captures: TokenStream = (crossing.captures.iter())
-            .map(|&(var, writes)| {
-                let name = self.var(var);
-                let permission = match (writes, shared.contains(&var)) {
-                    (false, _) => at!(span=> Read),
-                    (true, false) => at!(span=> Write),
-                    (true, true) => at!(span=> Shared),
-                };
-                at!(span=> let mut #name = __X::capture(cx, &#name, __rt::Permission::#permission);)
-            })
-            .collect();
+        let (captures, written) = self.captures(parallel);
         let (mut counts, mut first_leaf) = (TokenStream::new(), at!(span=> 0));
         for reduction in &crossing.reductions {
             let (partial, count) = (self.var(reduction.partial), self.fresh("additions", span));
@@ -43,7 +60,8 @@ impl Emitter<'_> {
         let (is_small, body) = (is_small_body(body), self.block(body));
         (self.joins, self.loops) = outer;
 
-        let locals: Vec<_> = crossing.reductions.iter().map(|reduction| self.var(reduction.local)).collect();
+        let locals: Vec<_> =
+            crossing.reductions.iter().map(|reduction| self.direct(&reduction.local)).collect();
         let partials: Vec<_> =
             crossing.reductions.iter().map(|reduction| self.var(reduction.partial)).collect();
         let (mut start, mut slots, mut finish) = (at!(span=> ()), at!(span=> ()), TokenStream::new());
@@ -59,10 +77,11 @@ impl Emitter<'_> {
         }
 
         let plan = match crossing.survey {
-            Survey::Never => at!(span=> ::core::option::Option::None),
+            Survey::Never if crossing.asked.is_empty() => at!(span=> ::core::option::Option::None),
             when => {
-                let always = when == Survey::Always;
-                at!(span=> __X::survey::<#always, _>(&cx, #domain, &|cx, &#item| {
+                let (always, asked) =
+                    (when == Survey::Always, crossing.asked.iter().map(|&var| self.var(var)));
+                at!(span=> __X::survey(#always #(|| __rt::has_own_methods(&#asked))*, &cx, #domain, &|cx, &#item| {
                     #captures
                     let (mut cx, drain) = (*cx, &mut ());
                     #counts
@@ -72,7 +91,6 @@ impl Emitter<'_> {
             }
         };
         let site = site(span);
-        let written = crossing.captures.iter().filter(|(_, writes)| *writes).map(|&(var, _)| self.var(var));
         at!(span=> {
             static COST: __rt::Cost = __rt::Cost::#cost;
             let plan = #plan;

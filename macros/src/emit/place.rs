@@ -1,6 +1,7 @@
 //! Reading and writing places. The runtime's `lang::place` explains the steps.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 
 use super::{Emitter, at, site};
 use crate::ir::{Operand, Place, Step, UpdateOp, Var};
@@ -15,16 +16,48 @@ pub fn op_code(op: UpdateOp) -> TokenStream {
     }
 }
 
+/// A closure that gives the member of a host's value, if that is of the variant.
+pub fn pick(path: &syn::Path, member: &syn::Member, span: Span) -> TokenStream {
+    at!(span=> #[inline(always)] |whole| match whole {
+        #path { #member: part, .. } => ::core::option::Option::Some(part),
+        _ => ::core::option::Option::None,
+    })
+}
+
+/// One step into a Rust place, other than an index.
+fn member(whole: TokenStream, step: &Step, span: Span) -> TokenStream {
+    match step {
+        Step::Member(member) => at!(span=> #whole.#member),
+        Step::Variant(path, member) => {
+            let pick = pick(path, member, span);
+            at!(span=> (*__rt::variant_member(&mut #whole, #pick)))
+        }
+        Step::Index { .. } => whole,
+    }
+}
+
 impl Emitter<'_> {
-    /// A place without an index, as a Rust place.
-    pub(super) fn direct(&self, place: &Place) -> TokenStream {
+    pub(super) fn root(&self, place: &Place) -> TokenStream {
         let mut root = self.var(place.root);
         root.set_span(root.span().located_at(place.span));
-        let members = place
-            .steps
-            .iter()
-            .map_while(|step| if let Step::Member(member) = step { Some(member) } else { None });
-        at!(place.span=> #root #(.#members)*)
+        root.into_token_stream()
+    }
+
+    /// A place up to its first index, as a Rust place.
+    pub(super) fn direct(&self, place: &Place) -> TokenStream {
+        let steps = place.steps.iter().take_while(|step| !matches!(step, Step::Index { .. }));
+        steps.fold(self.root(place), |whole, step| member(whole, step, place.span))
+    }
+
+    /// Refuses a write that would only change a copy of an `Args` struct.
+    pub(super) fn check_written(&mut self, place: &Place) -> Option<TokenStream> {
+        let has_member = place.steps.iter().any(|step| matches!(step, Step::Member(_)));
+        (has_member && self.function.vars[place.root].borrowed).then(|| {
+            let root = self.root(place);
+            let check =
+                self.visit(place, false, |slot| at!(place.span=> __rt::check_written(&#root, &#slot)));
+            at!(place.span=> if false { #check; })
+        })
     }
 
     /// Walks to the last step of a place, applies `action` to it, and with `writes` puts the steps back.
@@ -36,15 +69,16 @@ impl Emitter<'_> {
     ) -> TokenStream {
         let (mut current, span) = (self.direct(place), place.span);
         let (mut walk, mut back) = (TokenStream::new(), Vec::new());
-        for step in place.steps.iter().skip_while(|step| matches!(step, Step::Member(_))) {
+        for step in place.steps.iter().skip_while(|step| !matches!(step, Step::Index { .. })) {
             let part = self.fresh("part", span);
             match step {
-                Step::Member(member) if !self.function.vars[place.root].borrowed => {
-                    current = at!(span=> #current.#member);
+                Step::Member(_) | Step::Variant(..) if !self.function.vars[place.root].borrowed => {
+                    current = member(current, step, span);
                     continue;
                 }
-                Step::Member(member) => {
-                    let pick = at!(span=> #[inline(always)] |whole| &mut whole.#member);
+                Step::Member(_) | Step::Variant(..) => {
+                    let picked = member(at!(span=> (*whole)), step, span);
+                    let pick = at!(span=> #[inline(always)] |whole| &mut #picked);
                     walk.extend(at!(span=> let mut #part = __rt::member(&cx, &#current, #pick, #pick);));
                     back.push(at!(span=> __rt::put_back_member(&mut #current, #pick, &#part);));
                 }
@@ -68,19 +102,23 @@ impl Emitter<'_> {
 
     pub(super) fn read(&mut self, place: &Place) -> TokenStream {
         if place.indices().next().is_none() {
-            return self.direct(place);
+            let direct = self.direct(place);
+            let is_borrowed = place.steps.iter().any(|step| matches!(step, Step::Variant(..)));
+            return if is_borrowed { at!(place.span=> { #direct }) } else { direct };
         }
         self.visit(place, false, |slot| at!(place.span=> __rt::read(&cx, &#slot)))
     }
 
     pub(super) fn assign(&mut self, place: &Place, value: Var) -> TokenStream {
         let (name, span) = (self.var(value), self.span(value));
+        let check = self.check_written(place);
         if place.indices().next().is_none() {
             let direct = self.direct(place);
-            return at!(span=> #direct = __rt::assigned(&#name););
+            return at!(span=> #check #direct = __rt::assigned(&#name););
         }
         let value = at!(span=> &#name);
-        self.visit(place, true, |slot| at!(place.span=> __rt::assign(&cx, &mut #slot, #value)))
+        let assign = self.visit(place, true, |slot| at!(place.span=> __rt::assign(&cx, &mut #slot, #value)));
+        at!(span=> #check #assign)
     }
 
     pub(super) fn update(&mut self, place: &Place, op: UpdateOp, operand: Operand) -> TokenStream {
@@ -91,6 +129,12 @@ impl Emitter<'_> {
                 (at!(span=> update_by_product::<#op, _, _, _, _, _, _>), vec![self.var(a), self.var(b)])
             }
         };
-        self.visit(place, true, |slot| at!(span=> __rt::#function(&cx, #site, &mut #slot, #(&#operands),*)))
+        let check = self.check_written(place);
+        let update = self.visit(
+            place,
+            true,
+            |slot| at!(span=> __rt::#function(&cx, #site, &mut #slot, #(&#operands),*)),
+        );
+        at!(span=> #check #update)
     }
 }

@@ -1,29 +1,11 @@
-//! Expressions and calls.
+//! Expressions.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::format_ident;
-use syn::spanned::Spanned;
 
+use super::place::pick;
 use super::{Emitter, at, site};
-use crate::ir::{Argument, Callee, Expr, LiteralType, Var};
+use crate::ir::{Expr, LiteralType, Record, Var};
 use crate::lower::text;
-
-/// What an associated `#[func]` is called in generic code.
-pub fn associated_name(name: &Ident) -> Ident {
-    format_ident!("{name}_as_func")
-}
-
-/// What a method is called in generic code.
-pub fn method_name(name: &Ident) -> Ident {
-    format_ident!("{name}_in_kernel")
-}
-
-/// A user's turbofish, with a hole added for the mode.
-fn with_mode(generics: Option<&syn::AngleBracketedGenericArguments>) -> TokenStream {
-    let Some(generics) = generics else { return TokenStream::new() };
-    let args = generics.args.iter();
-    at!(generics.span()=> ::<#(#args,)* _>)
-}
 
 impl Emitter<'_> {
     fn vars(&self, vars: &[Var]) -> Vec<Ident> {
@@ -59,6 +41,12 @@ impl Emitter<'_> {
                 at!(span=> __rt::look_up(&cx, &(#site, #name), &#table, &#index))
             }
             Expr::Sample(place) => self.visit(place, false, |slot| at!(span=> __rt::sample(&cx, &#slot))),
+            Expr::Length(place) => self.visit(place, false, |slot| at!(span=> __rt::length(&cx, &#slot))),
+            Expr::Record(record) => self.record(record, span),
+            Expr::Is(value, pattern) => {
+                let value = self.var(*value);
+                at!(span=> __rt::is_variant(&cx, &#value, #[inline(always)] |whole| ::core::matches!(*whole, #pattern)))
+            }
             Expr::Tuple(items) => {
                 let items = self.vars(items);
                 at!(span=> __rt::Tuple::build((#(#items,)*), &cx))
@@ -96,70 +84,25 @@ impl Emitter<'_> {
         }
     }
 
-    fn call(&mut self, callee: &Callee, arguments: &[Argument], span: Span) -> TokenStream {
-        let (mut before, mut after, mut passed) = (TokenStream::new(), TokenStream::new(), Vec::new());
-        for argument in arguments {
-            passed.push(match argument {
-                Argument::Value(var) => {
-                    let name = self.var(*var);
-                    at!(self.span(*var)=> &#name)
-                }
-                // A whole variable is lent directly, so that rustc refuses to lend a field twice.
-                Argument::Shared(place) | Argument::Mutable(place) if place.steps.is_empty() => {
-                    let mutability = matches!(argument, Argument::Mutable(_)).then(|| at!(place.span=> mut));
-                    let direct = self.direct(place);
-                    at!(place.span=> &#mutability #direct)
-                }
-                Argument::Shared(place) => {
-                    let value = self.read(place);
-                    at!(place.span=> &#value)
-                }
-                Argument::Mutable(place) => {
-                    let (copy, value) = (self.fresh("lent", place.span), self.read(place));
-                    before.extend(at!(place.span=> let mut #copy = #value;));
-                    let write = self.visit(
-                        place,
-                        true,
-                        |slot| at!(place.span=> __rt::write_back(&cx, &mut #slot, &#copy)),
-                    );
-                    after.extend(at!(place.span=> #write;));
-                    at!(place.span=> &mut #copy)
-                }
-            });
-        }
-        let call = match callee {
-            Callee::Func(path) => {
-                let mut name = path.clone();
-                let last = name.segments.last_mut().expect("a path has a segment");
-                let generics = std::mem::take(&mut last.arguments);
-                // A function without a twin imports no type, so `Callee` stays the stand-in and the error is ours.
-                let (callee, count) = (at!(path.span()=> Callee #generics::run), passed.len());
-                let context = at!(path.span()=> &cx);
-                at!(span=> {
-                    type Callee = __rt::NotAFunc<#count>;
-                    { use #name as Callee; #callee(#context, #(#passed),*) }
-                })
-            }
-            Callee::Associated(path) => {
-                let mut path = path.clone();
-                let last = path.path.segments.last_mut().expect("a path has a segment");
-                last.ident = associated_name(&last.ident);
-                let generics = match std::mem::take(&mut last.arguments) {
-                    syn::PathArguments::AngleBracketed(generics) => with_mode(Some(&generics)),
-                    _ => TokenStream::new(),
-                };
-                at!(span=> #path #generics(&cx, #(#passed),*))
-            }
-            Callee::Method(name, generics) => {
-                let (method, generics, site) =
-                    (method_name(name), with_mode(generics.as_ref()), site(name.span()));
-                let (receiver, rest) = (&passed[0], &passed[1..]);
-                at!(span=> {
-                    let receiver = #receiver;
-                    __rt::probe(receiver).#method #generics(&cx, #site, receiver, #(#rest),*)
-                })
-            }
+    /// The host's own literal, which rustc checks, gives the type and the variant. The members follow.
+    fn record(&self, Record { path, members, base, braced }: &Record, span: Span) -> TokenStream {
+        let stand_in = |var: Var| {
+            let name = self.var(var);
+            at!(self.span(var)=> { let member = __rt::stand_in(&#name); member })
         };
-        if before.is_empty() { call } else { at!(span=> { #before let result = #call; #after result }) }
+        let (names, values) =
+            (members.iter().map(|member| &member.0), members.iter().map(|member| stand_in(member.1)));
+        let rest = base.map(stand_in).map(|base| at!(span=> ..#base));
+        let host = if *braced {
+            at!(span=> #path { #(#names: #values,)* #rest })
+        } else {
+            at!(span=> #path(#(#values),*))
+        };
+        let start = base.map(|base| self.var(base)).map(|base| at!(span=> record = #base;));
+        let members = members.iter().map(|&(ref member, value)| {
+            let (pick, value) = (pick(path, member, span), self.var(value));
+            at!(span=> __rt::set_member(&mut record, #pick, &#value);)
+        });
+        at!(span=> { let mut record = __rt::constant(&cx, #host); #start #(#members)* record })
     }
 }

@@ -7,40 +7,15 @@ use syn::{Expr as Syntax, Ident, Result};
 use super::expr::is_integer_type;
 use super::literal::{Hint, Number, number};
 use super::loops::ndrange_call;
-use super::{Lower, bare, only_inert, refuse};
-use crate::ir::{Argument, Callee, Expr, Var};
+use super::record::is_constructor;
+use super::{HEAP_TYPES, Lower, NO_HEAP, bare, only_inert, refuse};
+use crate::ir::{Argument, Callee, Expr, Place, Stmt, Var};
+use crate::methods::{ABOUT_FIELDS, ITERATOR_METHODS, LIKE_RECEIVER, OF_NUMBERS, OF_VECTORS, is_among};
 use crate::signature::Kind;
+use crate::uses::Uses;
 
-/// Methods whose arguments have the scalar type of their receiver, so that `x.max(0)` works for a float.
-const LIKE_RECEIVER: &[&str] = &[
-    "min",
-    "max",
-    "clamp",
-    "powf",
-    "log",
-    "atan2",
-    "hypot",
-    "copysign",
-    "mul_add",
-    "rem_euclid",
-    "div_euclid",
-    "wrapping_add",
-    "wrapping_sub",
-    "wrapping_mul",
-    "saturating_add",
-    "saturating_sub",
-    "saturating_mul",
-    "abs_diff",
-    "div_ceil",
-    "is_multiple_of",
-    "extend",
-];
-
-/// Methods that ask about a field or list without reading a cell.
-const ABOUT_FIELDS: &[&str] = &["extent", "range", "contains", "indices", "interior", "len", "is_empty"];
-
-const ITERATOR_METHODS: &[&str] =
-    &["iter", "iter_mut", "into_iter", "map", "filter", "zip", "enumerate", "fold"];
+const RECURSION: &str =
+    "a function in the kernel language cannot call itself, since lanes have no call stack; use a loop";
 
 fn is_number_type(name: &Ident) -> bool {
     name == "f32" || name == "f64" || is_integer_type(&name.to_string())
@@ -78,14 +53,28 @@ impl Lower<'_> {
         let segments: Vec<_> = path.path.segments.iter().collect();
         let name = &segments[segments.len() - 1].ident;
         let owner = segments.len().checked_sub(2).map(|k| &segments[k].ident);
-        if owner.is_none() && self.signature.kind == Kind::Func && *name == self.signature.host.ident {
-            return refuse(
-                name,
-                "a `#[func]` cannot call itself, since lanes have no call stack; use a loop",
-            );
+        let is_own = match self.signature.kind {
+            Kind::Method => owner.is_some_and(|ty| ty == "Self") && self.signature.owner.implements.is_none(),
+            Kind::Func | Kind::Kernel => owner.is_none(),
+        };
+        if is_own && *name == self.signature.host.ident {
+            return refuse(name, RECURSION);
         }
-        if let Some(ty) = owner.filter(|&ty| is_number_type(ty) || self.is_type_parameter(ty)) {
+        if owner.is_some_and(|ty| is_among(ty, HEAP_TYPES)) {
+            return refuse(path, NO_HEAP);
+        }
+        if path.qself.is_none() && is_constructor(&path.path) {
+            return self.constructor(call, &path.path, hint);
+        }
+        let is_numeric = is_among(name, OF_NUMBERS) || name == "from" || name == "from_bits";
+        if let Some(ty) =
+            owner.filter(|&ty| is_number_type(ty) || is_numeric && self.signature.is_type_parameter(ty))
+        {
             return self.number_function(call, ty, name, &args);
+        }
+        if owner.is_some() && name == "default" && args.is_empty() {
+            // It takes nothing, so it is a constant in all but name.
+            return Ok(self.define(span, Expr::Constant(quote!(#call))));
         }
         let associated =
             path.qself.is_some() || owner.is_some_and(|ty| ty.to_string().starts_with(char::is_uppercase));
@@ -99,10 +88,6 @@ impl Lower<'_> {
             self.arguments(&args, Hint::Argument)?
         };
         Ok(self.define(span, Expr::Call(callee, arguments)))
-    }
-
-    fn is_type_parameter(&self, name: &Ident) -> bool {
-        self.signature.host.generics.type_params().any(|param| param.ident == *name)
     }
 
     /// `f32::max(a, b)` and the like, which are the methods under another spelling.
@@ -131,8 +116,14 @@ impl Lower<'_> {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Var> {
         only_inert(&call.attrs)?;
         let (name, args) = (call.method.to_string(), call.args.iter().collect::<Vec<_>>());
-        if ITERATOR_METHODS.contains(&&*name) {
+        if is_among(&call.method, ITERATOR_METHODS) {
             return refuse(&call.method, "kernels have no iterators; loop over a range, and index");
+        }
+        if let Some(closure) = args.iter().find(|arg| matches!(bare(arg), Syntax::Closure(_))) {
+            return refuse(
+                closure,
+                "kernels have no closures or iterator adapters; use a loop, `match` or a `#[func]`",
+            );
         }
         if name == "fetch_add" {
             let [value] = args[..] else {
@@ -145,6 +136,15 @@ impl Lower<'_> {
             let value = self.value(value, Hint::Inferred)?;
             return Ok(self.define(call.span(), Expr::FetchAdd(place, value)));
         }
+        if let ("expect", [text @ Syntax::Lit(syn::ExprLit { lit: syn::Lit::Str(_), .. })]) =
+            (&*name, &args[..])
+        {
+            return self.expect(call, text);
+        }
+        let on_self = matches!(bare(&call.receiver), Syntax::Path(path) if path.path.is_ident("self"));
+        if on_self && call.method == self.signature.host.ident && self.signature.owner.implements.is_none() {
+            return refuse(&call.method, RECURSION);
+        }
         let callee = Callee::Method(call.method.clone(), call.turbofish.clone());
         if let ("min" | "max", Some(Number::Float(_) | Number::Int(_)), [other]) =
             (&*name, number(&call.receiver), &args[..])
@@ -152,18 +152,39 @@ impl Lower<'_> {
             let other = Argument::Value(self.value(other, Hint::Free)?);
             return self.method(call.span(), callee, other, &[&call.receiver]);
         }
-        let receiver = if ABOUT_FIELDS.contains(&&*name) && self.is_place(&call.receiver) {
-            let place = self.place(&call.receiver)?;
-            // The length of an array is in its type, so it is known even while the array is being reduced.
-            if name == "len" && !self.vars[place.root].borrowed {
-                Argument::Value(self.define(place.span, Expr::Sample(place)))
-            } else {
-                Argument::Shared(place)
-            }
-        } else {
-            Argument::Value(self.value(&call.receiver, Hint::Free)?)
-        };
+        let receiver = self.receiver(call)?;
         self.method(call.span(), callee, receiver, &args)
+    }
+
+    /// A receiver is lent wherever the method could be one that takes `&mut self`.
+    fn receiver(&mut self, call: &syn::ExprMethodCall) -> Result<Argument> {
+        let (expr, name) = (&*call.receiver, &call.method);
+        if let Syntax::Reference(syn::ExprReference { mutability: Some(_), .. }) = bare(expr)
+            && let Some(reference) = self.borrow(expr)?
+        {
+            return Ok(Argument::Lent(reference.place));
+        }
+        let (is_numeric, of_vectors) = (is_among(name, OF_NUMBERS), is_among(name, OF_VECTORS));
+        if !self.is_place(expr) {
+            let value = self.value(expr, Hint::Free)?;
+            let by_value = is_numeric || of_vectors || is_among(name, ABOUT_FIELDS);
+            return Ok(if by_value {
+                Argument::Value(value)
+            } else {
+                Argument::Lent(Place::whole(value, expr.span()))
+            });
+        }
+        let super::Binding { place, writable, .. } = self.owned_place(expr)?;
+        let borrowed = self.vars[place.root].borrowed;
+        Ok(if is_among(name, ABOUT_FIELDS) {
+            Argument::Shared(place)
+        } else if is_numeric || of_vectors && place.reaches_field(&self.vars) || !writable && !borrowed {
+            Argument::Value(self.define(place.span, Expr::Read(place)))
+        } else if writable {
+            Argument::Lent(place)
+        } else {
+            Argument::Shared(place)
+        })
     }
 
     fn method(
@@ -174,15 +195,28 @@ impl Lower<'_> {
         args: &[&Syntax],
     ) -> Result<Var> {
         let hint = match (&callee, &receiver) {
-            (Callee::Method(name, _), &Argument::Value(receiver))
-                if LIKE_RECEIVER.iter().any(|like| name == like) =>
-            {
+            (Callee::Method(name, _), &Argument::Value(receiver)) if is_among(name, LIKE_RECEIVER) => {
                 Hint::Like(receiver)
             }
             _ => Hint::Argument,
         };
-        let mut arguments = vec![receiver];
-        arguments.extend(self.arguments(args, hint)?);
+        let start = self.out.len();
+        let rest = self.arguments(args, hint)?;
+        let receiver = match receiver {
+            // As in Rust, a receiver is read before the arguments can change it.
+            Argument::Lent(place)
+                if Uses::of(&self.out[start..], &self.vars).changes.iter().any(|changed| {
+                    !self.vars[place.root].borrowed
+                        && (changed.holds(&place) || place.members().holds(changed))
+                }) =>
+            {
+                let before = self.temporary(place.span);
+                self.out.insert(start, Stmt::Let(before, None, Expr::Read(place)));
+                Argument::Value(before)
+            }
+            receiver => receiver,
+        };
+        let arguments = [receiver].into_iter().chain(rest).collect();
         Ok(self.define(span, Expr::Call(callee, arguments)))
     }
 }

@@ -7,7 +7,8 @@ use syn::{Expr as Syntax, Lifetime, Result};
 
 use super::expr::is_compound_assignment;
 use super::literal::{Hint, is_untyped};
-use super::{Destination, Flow, Lower, bare, only_inert, refuse};
+use super::pattern::skeleton;
+use super::{Binding, Destination, Flow, Lower, bare, only_inert, refuse};
 use crate::ir::{Check, Expr, Label, Place, Stmt, UpdateOp, Var};
 use crate::uses::Uses;
 
@@ -96,40 +97,6 @@ impl Lower<'_> {
         Ok(())
     }
 
-    /// Emits an `If`, and joins what is known after its arms.
-    pub(super) fn branch(
-        &mut self,
-        condition: Var,
-        then: impl FnOnce(&mut Self) -> Result<()>,
-        otherwise: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        let before = self.flow.clone();
-        let (then, ()) = self.nested(then)?;
-        let after_then = std::mem::replace(&mut self.flow, before);
-        let (otherwise, ()) = self.nested(otherwise)?;
-        let after_otherwise = std::mem::replace(&mut self.flow, Flow::NEVER);
-        self.flow.join(after_then);
-        self.flow.join(after_otherwise);
-        self.out.push(Stmt::If(condition, then, otherwise));
-        Ok(())
-    }
-
-    fn if_else(&mut self, branch: &syn::ExprIf, destination: Option<Destination>) -> Result<()> {
-        only_inert(&branch.attrs)?;
-        let condition = self.value(&branch.cond, Hint::Plain)?;
-        self.branch(
-            condition,
-            |this| this.block(&branch.then_branch, destination),
-            |this| match &branch.else_branch {
-                Some((_, otherwise)) => this.send(otherwise, destination),
-                None => {
-                    this.deliver_unit(branch.if_token.span, destination);
-                    Ok(())
-                }
-            },
-        )
-    }
-
     /// `left && right`, or `left || right`.
     pub(super) fn short_circuit(
         &mut self,
@@ -157,17 +124,18 @@ impl Lower<'_> {
 
     fn match_arms(&mut self, choice: &syn::ExprMatch, destination: Option<Destination>) -> Result<()> {
         only_inert(&choice.attrs)?;
-        let subject = self.value(&choice.expr, Hint::Free)?;
+        let subject =
+            self.subject(&choice.expr, &choice.arms.iter().map(|arm| &arm.pat).collect::<Vec<_>>())?;
         // Rustc checks that the arms leave nothing out, so the last one needs no test. With a catch-all there
         // is nothing to check, and patterns may then take vectors apart, which Rust's own cannot.
         if !choice.arms.iter().any(|arm| arm.guard.is_none() && matches!(arm.pat, syn::Pat::Wild(_))) {
-            let arms = choice.arms.iter().filter(|arm| arm.guard.is_none()).map(|arm| &arm.pat);
-            self.out.push(Stmt::Check(subject, Check::Arms(quote!(#(#arms => {})*)), choice.expr.span()));
+            let arms = choice.arms.iter().filter(|arm| arm.guard.is_none()).map(|arm| skeleton(&arm.pat));
+            self.check(&subject.place, Check::Arms(quote!(#(#arms => {})*)), choice.expr.span());
         }
-        self.arms(&choice.arms, subject, destination)
+        self.arms(&choice.arms, &subject, destination)
     }
 
-    fn arms(&mut self, arms: &[syn::Arm], subject: Var, destination: Option<Destination>) -> Result<()> {
+    fn arms(&mut self, arms: &[syn::Arm], subject: &Binding, destination: Option<Destination>) -> Result<()> {
         let Some((arm, rest)) = arms.split_first() else { return Ok(()) };
         only_inert(&arm.attrs)?;
         let outer = self.names.len();
@@ -252,16 +220,11 @@ impl Lower<'_> {
         }
     }
 
-    fn leave(
-        &mut self,
-        span: Span,
-        word: &str,
-        name: &Option<Lifetime>,
-        value: Option<&Syntax>,
-    ) -> Result<()> {
+    /// The target that `break`, `continue`, `return` or `?` leaves.
+    pub(super) fn target_of(&self, span: Span, word: &str, name: &Option<Lifetime>) -> Result<usize> {
         let fail = |message: String| Err(syn::Error::new(span, message));
         let found = self.targets.iter().rposition(|target| match (word, name) {
-            ("return", _) => target.kind == TargetKind::Function,
+            ("return" | "?", _) => target.kind == TargetKind::Function,
             (_, Some(_)) => {
                 target.name.as_ref().map(|name| &name.ident) == name.as_ref().map(|name| &name.ident)
             }
@@ -277,6 +240,17 @@ impl Lower<'_> {
                  one, or mark the loop `#[serial]`"
             ));
         }
+        Ok(found)
+    }
+
+    fn leave(
+        &mut self,
+        span: Span,
+        word: &str,
+        name: &Option<Lifetime>,
+        value: Option<&Syntax>,
+    ) -> Result<()> {
+        let found = self.target_of(span, word, name)?;
         if word != "continue" {
             let destination = self.targets[found].destination;
             match value {

@@ -107,6 +107,8 @@ impl Lower<'_> {
             Syntax::Range(range) => self.range(range)?,
             Syntax::Call(call) => self.call(call, hint)?,
             Syntax::MethodCall(call) => self.method_call(call)?,
+            Syntax::Struct(literal) => self.struct_literal(literal)?,
+            Syntax::Try(question) => self.question(question)?,
             other => return refuse(other, unsupported(other)),
         })
     }
@@ -186,9 +188,7 @@ impl Lower<'_> {
 fn unsupported(expr: &Syntax) -> &'static str {
     match expr {
         Syntax::Closure(_) => "kernels have no closures; write a `#[func]` instead",
-        Syntax::Struct(_) => "kernels have no structs in this version; use a tuple, a vector or an array",
-        Syntax::Let(_) => "kernels have no `if let` or `while let` in this version; use `match`",
-        Syntax::Try(_) => "kernels have no `?` in this version; use `if` and `return`",
+        Syntax::Let(_) => "`let` can be a condition only directly in an `if` or a `while`",
         Syntax::Unsafe(_) => "kernels have no `unsafe`",
         Syntax::Reference(_) => "`&mut` can only be bound by `let` or passed to a `#[func]`",
         _ => "this kind of expression is not part of the kernel language",

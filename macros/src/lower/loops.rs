@@ -1,14 +1,15 @@
 //! Loops: parallel, sequential and unrolled.
 
-use proc_macro2::{Literal, Span};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, BinOp, Expr as Syntax, Ident, Result, Token};
+use syn::{Attribute, Expr as Syntax, Ident, Result, Token};
 
 use super::control::{End, TargetKind};
+use super::expr::is_integer_type;
 use super::literal::{Hint, Number, number};
-use super::{Destination, Flow, Lower, bare, only_inert, refuse};
+use super::{Binding, Destination, Flow, Lower, bare, only_inert, refuse, text};
 use crate::ir::{Expr, Label, Parallel, Place, Stmt, Var};
 
 /// `#[unroll]` writes a body out at most this many times; a longer loop stays a loop.
@@ -46,7 +47,8 @@ fn marks(attrs: &[Attribute]) -> Result<Marks<'_>> {
 
 /// One axis of a sequential loop.
 enum Axis {
-    Range(Var),
+    /// With a constant bound on its length, if it is to be written out.
+    Range(Var, Option<TokenStream>),
     Unrolled(std::ops::Range<i128>),
 }
 
@@ -166,23 +168,6 @@ impl Lower<'_> {
         })
     }
 
-    /// Each side of an `&&` gets its own exit, so that a side that all lanes agree on is a plain branch.
-    fn go_on_while(&mut self, condition: &Syntax) -> Result<()> {
-        if let Syntax::Binary(syn::ExprBinary { left, op: BinOp::And(_), right, .. }) = bare(condition) {
-            self.go_on_while(left)?;
-            return self.go_on_while(right);
-        }
-        let condition = self.value(condition, Hint::Plain)?;
-        self.branch(
-            condition,
-            |_| Ok(()),
-            |this| {
-                this.exit(this.targets.len() - 1, false);
-                Ok(())
-            },
-        )
-    }
-
     pub(super) fn for_loop(&mut self, syntax: &syn::ExprForLoop) -> Result<()> {
         let marks = marks(&syntax.attrs)?;
         if self.outermost && marks.serial.or(marks.unroll).or(marks.repeat).is_none() {
@@ -206,13 +191,43 @@ impl Lower<'_> {
                     copies *= len(&range);
                     Axis::Unrolled(range)
                 }
-                None => Axis::Range(self.value(range, Hint::Plain)?),
+                None => Axis::Range(
+                    self.value(range, Hint::Plain)?,
+                    marks.unroll.and_then(|_| self.constant_length(range)),
+                ),
             });
         }
         self.exit_block(TargetKind::Loop, syntax.label.as_ref(), None, |this| {
             this.outermost = outermost;
             this.nest(syntax, &axes, &mut Vec::new())
         })
+    }
+
+    fn is_constant_integer(&self, expr: &Syntax) -> bool {
+        match bare(expr) {
+            Syntax::Lit(_) | Syntax::Const(_) => true,
+            Syntax::Path(_) => self.binding(expr).is_none(),
+            Syntax::Unary(syn::ExprUnary { expr, .. }) => self.is_constant_integer(expr),
+            Syntax::Cast(cast) => is_integer_type(&text(&cast.ty)) && self.is_constant_integer(&cast.expr),
+            Syntax::Binary(binary) => {
+                self.is_constant_integer(&binary.left) && self.is_constant_integer(&binary.right)
+            }
+            _ => false,
+        }
+    }
+
+    /// A constant that a range of constants is no longer than.
+    fn constant_length(&self, range: &Syntax) -> Option<TokenStream> {
+        match bare(range) {
+            Syntax::MethodCall(call) => self.constant_length(&call.receiver),
+            Syntax::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. })
+                if self.is_constant_integer(start) && self.is_constant_integer(end) =>
+            {
+                let last = i128::from(matches!(limits, syn::RangeLimits::Closed(_)));
+                Some(quote!((#end) as i128 - (#start) as i128 + #last))
+            }
+            _ => None,
+        }
     }
 
     /// The loops over `axes`, inside those that have already given `items`.
@@ -236,7 +251,7 @@ impl Lower<'_> {
                 }
                 Ok(())
             }
-            Some(&Axis::Range(range)) => {
+            Some(&Axis::Range(range, ref length)) => {
                 let (label, before) = (self.label(), self.flow.clone());
                 let state = self.temporary(span);
                 self.out.push(Stmt::Let(state, None, Expr::Op("begin", quote!(), vec![range])));
@@ -245,6 +260,7 @@ impl Lower<'_> {
                     inner(this, item)
                 })?;
                 self.out.push(Stmt::Loop(label, Some(range), body));
+                self.unrolled.extend(length.clone().map(|length| (label, length)));
                 self.flow = before;
                 Ok(())
             }
@@ -279,14 +295,15 @@ impl Lower<'_> {
         }
         let mut shared = Vec::new();
         for attr in &marks.shared {
-            for name in attr.parse_args_with(Punctuated::<Ident, Token![,]>::parse_separated_nonempty)? {
-                match self.lookup(&name).map(|binding| (binding.place.root, binding.writable)) {
-                    Some((root, true)) if self.vars[root].borrowed => shared.push(root),
+            for name in attr.parse_args_with(Punctuated::<Syntax, Token![,]>::parse_separated_nonempty)? {
+                match self.is_place(&name).then(|| self.owned_place(&name)).transpose()? {
+                    Some(Binding { place, writable: true, .. }) if self.vars[place.root].borrowed => {
+                        shared.push(place.members());
+                    }
                     _ => {
-                        return refuse(
-                            &name,
-                            format!("`#[shared]` takes `&mut` fields, and `{name}` is not one"),
-                        );
+                        let message =
+                            format!("`#[shared]` takes `&mut` fields, and `{}` is not one", text(&name));
+                        return refuse(&name, message);
                     }
                 }
             }

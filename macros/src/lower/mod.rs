@@ -1,6 +1,7 @@
 //! From Rust syntax to the IR. This is also where whatever is not in the kernel language is refused.
 
 mod call;
+mod condition;
 mod control;
 mod expr;
 mod literal;
@@ -8,9 +9,10 @@ mod loops;
 mod pattern;
 mod place;
 mod prepare;
+mod record;
 mod report;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -23,6 +25,22 @@ use crate::signature::{Kind, Passing, Signature};
 use control::Target;
 use literal::Hint;
 use place::Binding;
+
+/// Types that users reach for and that kernels, having no heap, refuse by name.
+pub const HEAP_TYPES: &[&str] = &[
+    "Vec",
+    "VecDeque",
+    "String",
+    "Box",
+    "Rc",
+    "Arc",
+    "HashMap",
+    "HashSet",
+    "BTreeMap",
+    "BTreeSet",
+    "BinaryHeap",
+];
+const NO_HEAP: &str = "kernels have no heap; use a fixed array such as `[0.0; 8]`, or pass in a field";
 
 /// What is known at a point in the program, whichever way it was reached.
 #[derive(Clone)]
@@ -57,6 +75,7 @@ struct Lower<'a> {
     outermost: bool,
     /// The last `|` pattern that bound a name.
     alternative: Option<Span>,
+    unrolled: BTreeMap<Label, TokenStream>,
     errors: Errors,
 }
 
@@ -91,13 +110,21 @@ pub fn function(signature: &Signature, mut body: syn::Block) -> Result<Function>
         flow: Flow { reachable: true, unset: BTreeSet::new() },
         outermost: signature.kind == Kind::Kernel,
         alternative: None,
+        unrolled: BTreeMap::new(),
         errors: Errors::default(),
     };
     let params = signature.params.iter().map(|param| lower.param(param)).collect::<Result<_>>()?;
     let result = lower.unset(signature.host.output.span(), Some(signature.output()));
     lower.function_body(&body, Destination::new(result, Hint::Inferred))?;
     lower.errors.finish()?;
-    Ok(Function { vars: lower.vars, params, body: lower.out, result, varying: BTreeSet::new() })
+    Ok(Function {
+        vars: lower.vars,
+        params,
+        body: lower.out,
+        result,
+        varying: BTreeSet::new(),
+        unrolled: lower.unrolled,
+    })
 }
 
 /// Looks through parentheses, and the invisible ones that `macro_rules!` adds.
@@ -129,11 +156,17 @@ fn only_inert(attrs: &[Attribute]) -> Result<()> {
             || attr.path().segments[0].ident == "rustfmt"
     };
     match attrs.iter().find(|attr| !inert(attr)) {
-        Some(attr) => refuse(
-            attr,
-            "this attribute has no meaning here; a `for` in a kernel takes `#[serial]`, `#[shared(..)]`, \
-             `#[unroll]` or `#[repeat]`",
-        ),
+        Some(attr) => {
+            let name = text(attr.path());
+            let near = |known: &&str| strsim::damerau_levenshtein(known, &name) <= 2;
+            let advice = match ["serial", "shared", "unroll", "repeat"].into_iter().find(near) {
+                Some(known) if known == name => "it goes on a loop".to_owned(),
+                Some(known) => format!("did you mean `#[{known}]`?"),
+                None => "a `for` in a kernel takes `#[serial]`, `#[shared(..)]`, `#[unroll]` or `#[repeat]`"
+                    .to_owned(),
+            };
+            refuse(attr, format!("`#[{name}]` has no meaning here; {advice}"))
+        }
         None => Ok(()),
     }
 }
@@ -152,7 +185,7 @@ impl Lower<'_> {
             }
             syn::Pat::Wild(_) => {}
             pattern if borrowed => {
-                return refuse(pattern, "a parameter that is a reference needs a plain name");
+                self.bind_to(pattern, &Binding::reference(Place::whole(var, span), mutable))?
             }
             pattern => self.bind(pattern, var)?,
         }

@@ -151,6 +151,18 @@ impl Lower<'_> {
 
     pub(super) fn local(&mut self, local: &syn::Local) -> Result<()> {
         only_inert(&local.attrs)?;
+        let result = self.binding_statement(local);
+        // After an error, the names still exist, so that using them is not a second one.
+        if result.is_err() {
+            let nothing = self.unset(local.span(), None);
+            for name in super::pattern::names(&local.pat) {
+                self.names.push((name, Binding::variable(nothing, local.span(), true)));
+            }
+        }
+        result
+    }
+
+    fn binding_statement(&mut self, local: &syn::Local) -> Result<()> {
         let (pattern, ty) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some((*typed.ty).clone())),
             pattern => (pattern, None),
@@ -163,23 +175,46 @@ impl Lower<'_> {
             self.flow.unset.insert(var);
             return Ok(());
         };
-        if let Some((token, _)) = &init.diverge {
-            return refuse(token, "kernels have no `let .. else` in this version; use `match`");
+        let otherwise = init.diverge.as_ref().map(|(_, otherwise)| &**otherwise);
+        let subject = match (self.borrow(&init.expr)?, pattern) {
+            (Some(reference), Pat::Ident(name)) if name.subpat.is_none() && otherwise.is_none() => {
+                self.names.push((name.ident.clone(), reference));
+                return Ok(());
+            }
+            (Some(reference), _) => reference,
+            // Only the members that are named are read, which is what the race rules should see.
+            (
+                None,
+                Pat::Struct(_)
+                | Pat::TupleStruct(_)
+                | Pat::Tuple(_)
+                | Pat::Ident(syn::PatIdent { by_ref: Some(_), .. }),
+            ) if ty.is_none() && self.is_place(&init.expr) => self.owned_place(&init.expr)?,
+            (None, _) => {
+                let mut value =
+                    self.value(&init.expr, if ty.is_some() { Hint::Inferred } else { Hint::Free })?;
+                if !self.flow.reachable {
+                    return Ok(());
+                }
+                if let Some(ty) = ty {
+                    value = self.typed(value, ty);
+                }
+                Binding::variable(value, pattern.span(), false)
+            }
+        };
+        match otherwise {
+            Some(otherwise) => self.let_else(pattern, &subject, otherwise),
+            None => self.bind_to(pattern, &subject),
         }
-        if let Pat::Ident(name) = pattern
-            && let Some(binding) = self.borrow(&init.expr)?
-        {
-            self.names.push((name.ident.clone(), binding));
-            return Ok(());
-        }
-        let mut value = self.value(&init.expr, if ty.is_some() { Hint::Inferred } else { Hint::Free })?;
-        if !self.flow.reachable {
-            return Ok(());
-        }
-        if let Some(ty) = ty {
-            value = self.typed(value, ty);
-        }
-        self.bind(pattern, value)
+    }
+
+    /// A place that is named by value, and whether it could be written.
+    pub(super) fn owned_place(&mut self, expr: &Syntax) -> Result<Binding> {
+        Ok(Binding {
+            writable: self.check_writable(expr).is_ok(),
+            place: self.place(expr)?,
+            is_reference: false,
+        })
     }
 
     /// A copy of `value` that must have the type `ty`.

@@ -84,10 +84,10 @@ impl Lower<'_> {
                 if name == kind {
                     assertion(self)?;
                 } else {
-                    let enabled = self.define(span, Expr::Constant(quote!(::core::cfg!(debug_assertions))));
-                    self.branch(enabled, assertion, |_| Ok(()))?;
+                    self.constant_branch(quote!(::core::cfg!(debug_assertions)), assertion, |_| Ok(()))?;
                 }
             }
+            "vec" | "format" => return refuse(path, super::NO_HEAP),
             _ => {
                 return refuse(
                     path,
