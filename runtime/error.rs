@@ -71,6 +71,20 @@ pub enum Error {
         /// The field's rank.
         expected: usize,
     },
+    /// An order of axes does not name each axis once.
+    #[non_exhaustive]
+    InvalidAxes {
+        /// The order that was asked for.
+        axes: Vec<usize>,
+    },
+    /// A placement was given another number of names than it has fields.
+    #[non_exhaustive]
+    NameCountMismatch {
+        /// The names given.
+        names: Vec<String>,
+        /// The fields to place.
+        fields: usize,
+    },
     /// This CPU lacks an instruction set.
     #[non_exhaustive]
     SimdUnavailable {
@@ -136,6 +150,16 @@ impl fmt::Display for Error {
                 "an array of shape {shape:?} has rank {}, but the field has rank {expected}; reshape the \
                  array or change the field's rank",
                 shape.len()
+            ),
+            Self::InvalidAxes { axes } => write!(
+                f,
+                "{axes:?} is not an order of a field's axes; list each of 0..{} once, from the axis that \
+                 varies slowest in memory to the fastest",
+                axes.len()
+            ),
+            Self::NameCountMismatch { names, fields } => write!(
+                f,
+                "the names {names:?} do not match the {fields} fields of a placement; give one for each"
             ),
             Self::SimdUnavailable { requested, best } => write!(
                 f,

@@ -42,7 +42,7 @@ pub mod prelude {
     pub use fieldloom_macros::{Args, Element, func, kernel};
 
     pub use crate::device::{Device, Simd};
-    pub use crate::field::Field;
+    pub use crate::field::{Field, Layout, Placement};
     pub use crate::lang::ranges::ndrange;
     pub use crate::math::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
     pub use crate::value::{Coord, Element, Matrix, Real, Scalar, Vector};

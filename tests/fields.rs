@@ -185,7 +185,7 @@ fn other_arrays_are_rearranged() {
     let mut flipped = counting(4, 3);
     flipped.invert_axis(Axis(0));
     let sliced = [s![.., 1..], s![..;2, ..], s![2..2, ..]].map(|part| counting(4, 3).slice_move(part));
-    for array in sliced.into_iter().chain([flipped, counting(4, 3).reversed_axes()]) {
+    for array in sliced.into_iter().chain([flipped, counting(4, 3).slice_move(s![.., 1..]).reversed_axes()]) {
         assert_eq!(Field::from(array.clone()).to_array(), array);
     }
     let pairs = array![(1u8, 2.0f32), (3, 4.0), (5, 6.0)].slice_move(s![1..]);

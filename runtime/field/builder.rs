@@ -5,9 +5,11 @@ use std::iter;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::Field;
-use super::shape::Shape;
-use super::storage::{Refusal, Storage};
+use super::geometry::Refusal;
+use super::memory::Old;
+use super::shape::{Shape, column_major, row_major};
+use super::storage::Storage;
+use super::{Field, Layout};
 use crate::device::Device;
 use crate::error::{Error, or_panic};
 use crate::value::Element;
@@ -18,6 +20,8 @@ use crate::value::Element;
 pub struct FieldBuilder<T, const N: usize> {
     shape: [usize; N],
     offset: [i32; N],
+    axes: [usize; N],
+    layout: Layout,
     name: Option<Arc<str>>,
     device: Option<Device>,
     element: PhantomData<T>,
@@ -30,8 +34,30 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     }
 
     /// Sets the first index along each axis, from an array or a `Coord`. Unset, indices start at zero.
+    ///
+    /// An offset of another rank than the shape's does not compile:
+    ///
+    /// ```compile_fail,E0277
+    /// fieldloom::Field::<f32, 2>::builder([4, 4]).offset([-1]);
+    /// ```
     pub fn offset(self, offset: impl Into<[i32; N]>) -> Self {
         Self { offset: offset.into(), ..self }
+    }
+
+    /// Sets how the members of each element are stored. Unset, that is [`Layout::Soa`].
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Orders the axes in memory, from the one that varies slowest to the fastest. Unset, the order is
+    /// `[0, 1, ..]`, which is row-major. Indices mean the same in any order.
+    pub fn axes(self, axes: [usize; N]) -> Self {
+        Self { axes, ..self }
+    }
+
+    /// Makes the first axis vary fastest in memory, and the last slowest.
+    pub fn column_major(self) -> Self {
+        self.axes(column_major())
     }
 
     /// Sets where the field lives. Unset, that is [`Device::default`].
@@ -44,25 +70,36 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     /// # Errors
     ///
     /// - An extent, or an offset plus its extent, exceeds `i32::MAX`.
+    /// - The order of the axes does not name each once.
     /// - The size overflows the address space, or the allocation fails.
     /// - No device was set, and `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
     pub fn build(self) -> Result<Field<T, N>, Error> {
-        self.build_with(|shape| Storage::zeroed(shape.len()))
+        self.build_with(|shape, layout| Storage::zeroed(shape.len(), layout))
+    }
+
+    /// Makes the field from values in row-major order.
+    pub(super) fn collect<I: Iterator<Item = T>>(
+        self,
+        values: impl FnOnce(Shape<N>) -> I,
+    ) -> Result<Field<T, N>, Error> {
+        let mut field = self.build()?;
+        field.storage.gate(Old::Discard).write_all(field.shape, values(field.shape));
+        Ok(field)
     }
 
     pub(super) fn build_with(
         self,
-        storage: impl FnOnce(Shape<N>) -> Result<Storage<T>, Refusal>,
+        storage: impl FnOnce(Shape<N>, Layout) -> Result<Storage<T>, Refusal>,
     ) -> Result<Field<T, N>, Error> {
-        let shape = Shape::new(self.shape, self.offset)?;
+        let shape = Shape::new(self.shape, self.offset, self.axes)?;
         let device = self.device.map_or_else(Device::try_default, Ok)?;
-        let storage = storage(shape).map_err(|refusal| refusal.for_shape(&self.shape))?;
+        let storage = storage(shape, self.layout).map_err(|refusal| refusal.for_shape(&self.shape))?;
         Ok(Field { storage, shape, device, name: self.name })
     }
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
-    /// Starts a field of zeros that has a name, an offset or a device, or whose creation may fail.
+    /// Starts a field of zeros that has a name, an offset, a layout or a device, or whose creation may fail.
     ///
     /// ```
     /// use fieldloom::prelude::*;
@@ -73,7 +110,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Ok::<(), fieldloom::Error>(())
     /// ```
     pub fn builder(shape: [usize; N]) -> FieldBuilder<T, N> {
-        FieldBuilder { shape, offset: [0; N], name: None, device: None, element: PhantomData }
+        let (axes, layout) = (row_major(), Layout::default());
+        FieldBuilder { shape, offset: [0; N], axes, layout, name: None, device: None, element: PhantomData }
     }
 
     /// Returns a field of zeros.
@@ -93,7 +131,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Where [`FieldBuilder::build`] returns an error.
     #[track_caller]
     pub fn filled(shape: [usize; N], value: T) -> Self {
-        or_panic(Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), iter::repeat(value))))
+        or_panic(Self::builder(shape).collect(|_| iter::repeat(value)))
     }
 
     /// Returns a field with `f(index)` in each cell. `f` is called in row-major order.
@@ -110,9 +148,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Where [`FieldBuilder::build`] returns an error.
     #[track_caller]
     pub fn from_fn(shape: [usize; N], f: impl FnMut([i32; N]) -> T) -> Self {
-        or_panic(
-            Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), shape.indices().map(f))),
-        )
+        or_panic(Self::builder(shape).collect(|shape| shape.indices().map(f)))
     }
 
     /// Returns a field of `values` in row-major order.
@@ -124,11 +160,11 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// If there is not exactly one value for each cell, and where [`FieldBuilder::build`] fails.
     pub fn from_vec(shape: [usize; N], values: Vec<T>) -> Result<Self, Error> {
-        let (expected, found) = (Shape::new(shape, [0; N])?.len(), values.len());
+        let (expected, found) = (Shape::new(shape, [0; N], row_major())?.len(), values.len());
         if expected != found {
             return Err(Error::LengthMismatch { shape: shape.to_vec(), expected, found });
         }
-        Self::builder(shape).build_with(|shape| Storage::collect(shape.len(), values.into_iter()))
+        Self::builder(shape).collect(|_| values.into_iter())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::Field;
+use super::{Field, Layout};
 use crate::value::Element;
 
 /// Fields with fewer cells are printed whole.
@@ -23,7 +23,7 @@ const OUTER_LIMIT: usize = 6;
 impl<T: Element + fmt::Display, const N: usize> fmt::Display for Field<T, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let elide = self.len() >= ELIDE_FROM && !f.alternate();
-        write_cells(f, &self.shape(), elide, &|f, cell| fmt::Display::fmt(&self.storage.read(cell), f))
+        write_cells(f, &self.shape(), elide, &|f, at| fmt::Display::fmt(&self.nth(at), f))
     }
 }
 
@@ -32,15 +32,27 @@ impl<T: Element + fmt::Display, const N: usize> fmt::Display for Field<T, N> {
 impl<T: Element + fmt::Debug, const N: usize> fmt::Debug for Field<T, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let elide = self.len() >= ELIDE_FROM;
-        write_cells(f, &self.shape(), elide, &|f, cell| fmt::Debug::fmt(&self.storage.read(cell), f))?;
+        write_cells(f, &self.shape(), elide, &|f, at| fmt::Debug::fmt(&self.nth(at), f))?;
         write!(f, ", shape={:?}", self.shape())?;
         if self.offset() != [0; N] {
             write!(f, ", offset={:?}", self.offset())?;
+        }
+        if self.layout() != Layout::default() {
+            write!(f, ", layout={:?}", self.layout())?;
+        }
+        if !self.shape.is_row_major() {
+            write!(f, ", axes={:?}", self.axes())?;
         }
         if let Some(name) = self.name() {
             write!(f, ", name={name:?}")?;
         }
         write!(f, ", device={}", self.device())
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    fn nth(&self, position: usize) -> T {
+        self.storage.read(self.shape.cell_at(position))
     }
 }
 

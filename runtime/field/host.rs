@@ -1,8 +1,6 @@
 //! Reads and writes cells from ordinary Rust. Every index is checked along every axis.
 
-use std::iter;
-
-use super::storage::Old;
+use super::memory::Old;
 use super::{Field, out_of_range};
 use crate::error::{Error, or_panic};
 use crate::value::Element;
@@ -76,17 +74,17 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// If a clone shares the cells and there is no memory for new ones.
     #[track_caller]
     pub fn fill(&mut self, value: T) {
-        self.storage.gate(Old::Discard).write_all(iter::repeat(value));
+        self.storage.gate(Old::Discard).fill(value);
     }
 
-    /// Returns a copy of the cells in row-major order.
+    /// Returns a copy of the cells in row-major order, whatever the layout and the order of the axes.
     ///
     /// # Panics
     ///
     /// If there is no memory for the copy.
     #[track_caller]
     pub fn to_vec(&self) -> Vec<T> {
-        or_panic(self.storage.to_vec().map_err(|refusal| refusal.for_shape(&self.shape())))
+        or_panic(self.storage.to_vec(self.shape).map_err(|refusal| refusal.for_shape(&self.shape())))
     }
 
     #[inline]

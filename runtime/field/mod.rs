@@ -7,7 +7,12 @@ mod allocation;
 mod builder;
 mod display;
 mod exchange;
+mod geometry;
 mod host;
+mod layout;
+mod member;
+mod memory;
+mod placement;
 mod shape;
 mod storage;
 
@@ -17,16 +22,20 @@ use std::sync::Arc;
 use crate::device::{Device, Engine};
 use crate::error::Error;
 use crate::value::Element;
+use crate::value::planes::Addresses;
 pub use builder::FieldBuilder;
+pub use layout::Layout;
+use memory::Old;
+pub use placement::Placement;
 use shape::Shape;
 pub(crate) use shape::out_of_range;
-use storage::{Old, Storage};
+use storage::Storage;
 
 /// A dense grid of elements of type `T` with `N` axes, for `N` from 0 to 6.
 ///
 /// Indices are `i32`s and start at the field's [offset](Self::offset), which is zero unless the
 /// [builder](Self::builder) sets it. Fields are values: a clone is independent of the original, though the
-/// cells are only copied when one of the two is written.
+/// cells are only copied when one of the two is written. (A field of a [`Placement`] is copied at once.)
 ///
 /// ```
 /// use fieldloom::prelude::*;
@@ -51,14 +60,15 @@ pub struct Field<T, const N: usize> {
     name: Option<Arc<str>>,
 }
 
-/// What a launch needs of a field. `base` is valid for `'a`, and for writes only if it came from
-/// [`Field::raw_mut`]. It may be aligned no further than the element's leaves, with nothing readable past
+/// What a launch needs of a field. The addresses are valid for `'a`, and for writes only if they came from
+/// [`Field::raw_mut`]. They may be aligned no further than the element's leaves, with nothing readable past
 /// the last cell, since a field can adopt a vector's buffer.
 #[derive(Clone, Copy)]
 pub(crate) struct Raw<'a, const N: usize> {
-    pub base: *mut u8,
-    /// Cells in each plane.
-    pub plane: usize,
+    pub at: Addresses,
+    pub len: usize,
+    /// The cells between neighbours along each axis.
+    pub strides: [usize; N],
     pub extents: [i32; N],
     /// The first index along each axis. Adding the extent does not overflow.
     pub origin: [i32; N],
@@ -138,7 +148,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub(crate) const HOLLOW: Self =
         Self { storage: Storage::HOLLOW, shape: Shape::HOLLOW, device: Device::checked(), name: None };
 
-    /// Returns a copy on `device`, with the same name and offset. Between CPU devices it is as cheap as a
+    /// Returns a copy on `device`, with the same name, offset and layout. Between CPU devices it is as cheap as a
     /// clone.
     ///
     /// # Errors
@@ -151,8 +161,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[inline]
     pub(crate) fn raw(&self) -> Raw<'_, N> {
         Raw {
-            base: self.storage.base(),
-            plane: self.storage.plane(),
+            at: self.storage.addresses(),
+            len: self.shape.len(),
+            strides: self.shape.strides(),
             extents: self.shape.extents(),
             origin: self.shape.origin(),
             name: self.name(),
@@ -169,9 +180,17 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 }
 
-/// Fields are equal if their shapes, offsets and cells are. Names and devices do not count.
+/// Fields are equal if their shapes, offsets and cells are. Names, layouts and devices do not count.
 impl<T: Element + PartialEq, const N: usize> PartialEq for Field<T, N> {
     fn eq(&self, other: &Self) -> bool {
-        self.shape == other.shape && self.storage.values().eq(other.storage.values())
+        if (self.shape(), self.offset()) != (other.shape(), other.offset()) {
+            return false;
+        }
+        let same = |(a, b)| self.storage.read(a) == other.storage.read(b);
+        if self.axes() == other.axes() {
+            (0..self.len()).map(|cell| (cell, cell)).all(same)
+        } else {
+            self.shape.cells().zip(other.shape.cells()).all(same)
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Maps a field index to a cell number, in row-major order.
+//! Maps a field index to a cell number, in the order of the field's axes.
 //!
 //! 1. Along each axis, the extent and `origin + extent` fit in an `i32`.
 //! 2. The product of the non-zero extents fits in an `isize`, as ndarray requires of a view.
@@ -10,17 +10,29 @@ use crate::error::Error;
 
 const MAX_RANK: usize = 6;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Shape<const N: usize> {
     extents: [i32; N],
     origin: [i32; N],
+    /// From the axis that varies slowest in memory to the fastest.
+    axes: [u8; N],
+    /// The cells between neighbours along each axis.
+    strides: [usize; N],
     len: usize,
 }
 
-impl<const N: usize> Shape<N> {
-    pub const HOLLOW: Self = Self { extents: [0; N], origin: [0; N], len: 0 };
+pub(super) fn row_major<const N: usize>() -> [usize; N] {
+    std::array::from_fn(|k| k)
+}
 
-    pub fn new(lengths: [usize; N], origin: [i32; N]) -> Result<Self, Error> {
+pub(super) fn column_major<const N: usize>() -> [usize; N] {
+    std::array::from_fn(|k| N - 1 - k)
+}
+
+impl<const N: usize> Shape<N> {
+    pub const HOLLOW: Self = Self { extents: [0; N], origin: [0; N], axes: [0; N], strides: [0; N], len: 0 };
+
+    pub fn new(lengths: [usize; N], origin: [i32; N], axes: [usize; N]) -> Result<Self, Error> {
         const { assert!(N <= MAX_RANK, "a field's rank is at most 6; merge axes or use an array element") };
         let size = (lengths.iter().filter(|&&length| length != 0))
             .try_fold(1isize, |size, &length| size.checked_mul(length.try_into().ok()?))
@@ -32,7 +44,31 @@ impl<const N: usize> Shape<N> {
                 .filter(|&extent| offset.checked_add(extent).is_some())
                 .ok_or_else(|| Error::AxisTooLong { shape: lengths.to_vec(), axis, offset })?;
         }
-        Ok(Self { extents, origin, len: if lengths.contains(&0) { 0 } else { size as usize } })
+        if !(0..N).all(|axis| axes.contains(&axis)) {
+            return Err(Error::InvalidAxes { axes: axes.to_vec() });
+        }
+        let (mut strides, mut stride) = ([0; N], 1);
+        for axis in axes.into_iter().rev() {
+            strides[axis] = stride;
+            stride *= lengths[axis].max(1);
+        }
+        let len = if lengths.contains(&0) { 0 } else { size as usize };
+        Ok(Self { extents, origin, axes: axes.map(|axis| axis as u8), strides, len })
+    }
+
+    #[inline]
+    pub fn axes(&self) -> [usize; N] {
+        self.axes.map(usize::from)
+    }
+
+    #[inline]
+    pub fn strides(&self) -> [usize; N] {
+        self.strides
+    }
+
+    #[inline]
+    pub fn is_row_major(&self) -> bool {
+        self.axes() == row_major()
     }
 
     #[inline]
@@ -72,12 +108,28 @@ impl<const N: usize> Shape<N> {
             if step >= self.extents[axis] as u32 {
                 return None;
             }
-            cell = cell * self.extents[axis] as usize + step as usize;
+            cell += step as usize * self.strides[axis];
         }
         Some(cell)
     }
 
-    /// Returns every index, in the order of the cells.
+    /// Returns the cell that comes at `position` in row-major order.
+    pub fn cell_at(&self, mut position: usize) -> usize {
+        let mut cell = 0;
+        for (&extent, stride) in self.extents.iter().zip(self.strides).rev() {
+            cell += position % extent as usize * stride;
+            position /= extent as usize;
+        }
+        cell
+    }
+
+    /// Returns every cell, in the row-major order of their indices.
+    pub fn cells(self) -> impl Iterator<Item = usize> {
+        let along = move |index: [i32; N], k: usize| (index[k] - self.origin[k]) as usize * self.strides[k];
+        self.indices().map(move |index| (0..N).map(|k| along(index, k)).sum())
+    }
+
+    /// Returns every index, in row-major order.
     pub fn indices(self) -> impl Iterator<Item = [i32; N]> {
         let mut next = self.origin;
         (0..self.len).map(move |_| {

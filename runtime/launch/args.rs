@@ -7,7 +7,7 @@ use super::width::Backend;
 use crate::device::{Device, Engine};
 use crate::field::{Field, Raw};
 use crate::mode::{List, Mode, One, Permission, View};
-use crate::value::{Element, V, Value, Zip, planes};
+use crate::value::{Element, V, Value, Zip};
 
 /// Something that a kernel or a `#[func]` can be given.
 #[diagnostic::on_unimplemented(
@@ -105,9 +105,9 @@ impl Binder {
         permission: Permission,
     ) -> V<Field<T, N>, One> {
         // Lanes hold the position of a cell in 32 bits.
-        let widest = if raw.plane > i32::MAX as usize { Engine::Portable } else { raw.engine };
+        let widest = if raw.len > i32::MAX as usize { Engine::Portable } else { raw.engine };
         self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
-        V::new(View::new(Raw { name: raw.name.or(self.parameter), ..raw }, planes::bytes::<T>(), permission))
+        V::new(View::new::<T>(Raw { name: raw.name.or(self.parameter), ..raw }, permission))
     }
 
     fn list<F: Value + 'static>(&mut self, entries: Vec<V<F, One>>, permission: Permission) -> List<F> {

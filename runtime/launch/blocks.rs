@@ -90,7 +90,7 @@ fn run_with_state(
         let mut totals = parts.get(block).map(|part| part.lock().expect("each block runs once"));
         let totals = totals.as_mut().map_or(&mut [][..], |totals| totals);
         let range = block as u64 * size..steps.count.min((block as u64 + 1) * size);
-        work(&Task { kernel, sinks: &sinks, watch }, Block { steps, range, totals });
+        work(&Task { sinks: &sinks, watch, ..Task::new(kernel) }, Block { steps, range, totals });
         sinks.into_iter().for_each(Sink::finish);
     };
     let run_blocks = |blocks: Range<usize>| match &turns {

@@ -10,7 +10,7 @@ use std::slice;
 use super::cost::{Cost, Order};
 use super::plan::{Leaf, LeafType, Target};
 use super::sink::widens;
-use crate::value::{Class, Prim, op, planes};
+use crate::value::{Class, Prim, op};
 
 /// With fewer updates for each cell, clearing and merging copies costs more than logging does.
 const LEAST_UPDATES_PER_CELL: u64 = 2;
@@ -247,12 +247,12 @@ impl<'a> Copies<'a> {
 
     /// Combines one leaf of the first `copies` copies into the field.
     fn apply<const OP: u8, S: Prim>(&self, band: &Range<usize>, offset: usize, copies: usize) {
-        let Target { base, plane, window, .. } = self.target;
-        let cells = planes::address::<S>(*base, *plane, offset, window.start as isize);
+        let Target { at, window, .. } = self.target;
+        let cells = at.leaf::<S>(offset, window.start as isize);
         // SAFETY: the window is within the field, whose leaf is an `S`. The loop has ended, so this thread has
         // the band's nodes and cells alone.
-        let combine = |node: usize, copies: usize| unsafe {
-            let cell = cells.add(node);
+        let combine = |node: usize, copies: usize, step: usize| unsafe {
+            let cell = cells.byte_add(node * step);
             let (old, adds) = (*cell, OP == op::ADD);
             let new = if const { widens::<S>(OP) } && self.first.wide {
                 let sum: f64 = (0..copies).map(|copy| *self.leaf::<f64>(copy, node, offset)).sum();
@@ -263,9 +263,10 @@ impl<'a> Copies<'a> {
             // Adding nothing must not turn -0.0 into 0.0.
             *cell = if adds && new == old { old } else { new };
         };
-        match copies {
-            1 => band.clone().for_each(|node| combine(node, 1)),
-            _ => band.clone().for_each(|node| combine(node, copies)),
+        // Constants let the common case vectorise.
+        match (copies, at.step) {
+            (1, 0) => band.clone().for_each(|node| combine(node, 1, size_of::<S>())),
+            _ => band.clone().for_each(|node| combine(node, copies, at.step_of::<S>())),
         }
     }
 }

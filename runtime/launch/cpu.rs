@@ -9,7 +9,7 @@ use super::plan::Plan;
 use super::reduce::{BlockTotals, Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Axis, Cursor, Domain, Run, Steps};
 use super::width::Width;
-use crate::mode::{Findings, Mode, One, Permission, Site, Survey, Symbol};
+use crate::mode::{Census, Findings, Mode, One, Permission, Site, Survey, Symbol};
 use crate::value::{Element, Prim, V, Value, op, spread};
 
 /// More iterations than any machine will finish. The limit keeps the counting of steps from overflowing.
@@ -33,6 +33,13 @@ impl<W: Width> Executor for W {
 
     #[inline(always)]
     fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, One>, permission: Permission) -> V<T, M> {
+        let census = Census::of(local);
+        if permission != Permission::Read {
+            census.check_writable(cx.task());
+        }
+        if M::LANES > 1 && census.strided {
+            cx.task().strided.set(true);
+        }
         spread(cx, local, permission)
     }
 
@@ -100,8 +107,11 @@ impl<W: Width> Executor for W {
             } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE }
                 && run.lanes == all
                 && is_central(row.1.at(run.start))
+                && !cx.task().strided.get()
             {
-                sweep_run::<true, W, D, P>(cx, &run, row, (&mut partials, &mut drain), &body);
+                // SAFETY: a body reaches only the fields that `capture` has seen with this task.
+                let cx = unsafe { W::contiguous(cx) };
+                sweep_run::<true, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
             } else {
                 let cx = W::with_lanes(cx, run.lanes);
                 sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::space::Space;
 use super::task::Task;
 use crate::mode::{Access, Findings, Region, Symbol, Use};
+use crate::value::planes::Addresses;
 use crate::value::{Class, Prim, op};
 
 /// A primitive type, as a run-time value.
@@ -34,8 +35,7 @@ pub(super) struct Leaf {
 
 /// A field that iterations accumulate into.
 pub(super) struct Target {
-    pub base: *mut u8,
-    pub plane: usize,
+    pub at: Addresses,
     pub bytes: usize,
     pub leaves: Vec<Leaf>,
     /// The offsets of leaves that are updated too, but only by their owners.
@@ -47,7 +47,7 @@ pub(super) struct Target {
     pub updates: u64,
 }
 
-// SAFETY: `base` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone.
+// SAFETY: `at` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone.
 unsafe impl Sync for Target {}
 
 /// A leaf in which the race detector may find something.
@@ -92,17 +92,18 @@ impl Seen<'_> {
         matches!(self.kind, Use::Update(_))
     }
 
-    /// The cells under the leading indices that are fixed.
+    /// The cells under the indices that are fixed, along the axes that vary slowest in memory.
     fn window(&self) -> Range<usize> {
+        let Region { index, extents, strides, .. } = self.region;
         let (mut start, mut len) = (0, cells(self.region));
-        for (index, &extent) in self.region.index.iter().zip(&self.region.extents) {
-            match *index {
-                Symbol::Fixed(at) if (0..i64::from(extent)).contains(&at) => {
-                    len /= extent as usize;
-                    start += at as usize * len;
-                }
-                _ => break,
-            }
+        let slowest =
+            |len| (0..extents.len()).find(|&k| extents[k] > 1 && strides[k] * extents[k] as usize == len);
+        while let Some(axis) = slowest(len)
+            && let Symbol::Fixed(at) = index[axis]
+            && (0..i64::from(extents[axis])).contains(&at)
+        {
+            len = strides[axis];
+            start += at as usize * len;
         }
         start..start + len
     }
@@ -130,7 +131,7 @@ impl Plan {
             survey();
         }
         let (regions, mut accesses) = (findings.regions.take(), findings.accesses.take());
-        let leaf_of = |access: &Access| (regions[access.region].base, access.offset);
+        let leaf_of = |access: &Access| (regions[access.region].at.base, access.offset);
         accesses.retain(|access| cells(&regions[access.region]) > 0);
         accesses.sort_by_key(leaf_of);
         let mut owned = Vec::new();
@@ -141,7 +142,7 @@ impl Plan {
             }
         }
         for target in &mut plan.targets {
-            target.owned.extend(owned.iter().filter(|leaf| leaf.0 == target.base).map(|leaf| leaf.1));
+            target.owned.extend(owned.iter().filter(|leaf| leaf.0 == target.at.base).map(|leaf| leaf.1));
         }
         plan
     }
@@ -157,7 +158,7 @@ impl Plan {
                     (Use::Update(x), Use::Update(y)) if x == y => accumulates = Some(x),
                     (Use::Store, Use::Store) => scatters = true,
                     _ if a.region.shared => vouched = true,
-                    _ => task.fault(b.region.site, &refusal(a, b)),
+                    _ => task.fault(b.region.site, &refusal(a, b, leaf.offset)),
                 }
             }
         }
@@ -177,11 +178,11 @@ impl Plan {
             self.one_thread = true;
             return false;
         }
-        if self.targets.last().is_none_or(|target| target.base != region.base) {
-            let Region { base, plane, bytes, .. } = *region;
+        if self.targets.last().is_none_or(|target| target.at.base != region.at.base) {
+            let (at, bytes) = (region.at, region.element.bytes);
             let window = updates().next().map_or(0..0, Seen::window);
             let (leaves, owned) = (Vec::new(), Vec::new());
-            self.targets.push(Target { base, plane, bytes, leaves, owned, window, whole: false, updates: 0 });
+            self.targets.push(Target { at, bytes, leaves, owned, window, whole: false, updates: 0 });
         }
         let target = self.targets.last_mut().expect("one was just added");
         target.leaves.push(Leaf { offset: leaf.offset, kind: leaf.leaf, op });
@@ -208,7 +209,7 @@ fn distinct<'a>(accesses: &[Access], regions: &'a [Region]) -> Vec<Seen<'a>> {
     uses
 }
 
-fn refusal(a: &Seen, b: &Seen) -> String {
+fn refusal(a: &Seen, b: &Seen, offset: usize) -> String {
     format!(
         "iterations of a parallel loop could race on field `{name}`: one {} a cell at {} that another {} at {}. \
          Slices and list entries count as apart only where their indices differ at launch. Write to a second \
@@ -217,6 +218,6 @@ fn refusal(a: &Seen, b: &Seen) -> String {
         a.region.site,
         b.kind.verb(),
         b.region.site,
-        name = a.region.name,
+        name = a.region.leaf_name(offset),
     )
 }

@@ -11,7 +11,7 @@ use super::copies::Nodes;
 use super::plan::Target;
 use super::queue::Queue;
 use crate::mode::{each_bit, relaxed};
-use crate::value::{Prim, op, planes};
+use crate::value::{Prim, op};
 
 /// A log that reaches this length waits for its turn, which bounds its memory.
 const LONGEST_LOG: usize = 1 << 20;
@@ -94,7 +94,7 @@ impl<'a> Sink<'a> {
 
     #[inline(always)]
     pub(super) fn base(&self) -> *mut u8 {
-        self.target.base
+        self.target.at.base
     }
 
     /// The copy as one node of four `f32` sums for each cell, if that is what it is.
@@ -149,8 +149,8 @@ impl<'a> Sink<'a> {
             // SAFETY: the address was a leaf of a writable field when it was logged, in this launch.
             unsafe { relaxed::update::<OP, S>(address.cast(), S::decode(bits)) };
         }
-        let Target { base, plane, window, owned, .. } = self.target;
-        let address = planes::address::<S>(*base, *plane, offset, cell as isize);
+        let Target { at, window, owned, .. } = self.target;
+        let address = at.leaf::<S>(offset, cell as isize);
         // SAFETY: the copy has a node for each cell in the window, and the caller vouches for the rest.
         unsafe {
             match &self.kind {

@@ -1,5 +1,6 @@
 //! What one thread needs to know about the launch that it works on, and how it reports a fault.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
@@ -7,12 +8,13 @@ use super::sink::Sink;
 use super::watch::Watch;
 use crate::mode::{Site, Use};
 
-#[derive(Clone, Copy)]
 pub struct Task<'a> {
     /// `None` in a `#[func]` that the host called.
     pub(super) kernel: Option<&'static str>,
     pub(super) sinks: &'a [Sink<'a>],
     pub(super) watch: Option<&'a Watch<'a>>,
+    /// Whether the loop has captured a strided field.
+    pub(super) strided: Cell<bool>,
 }
 
 /// Unwinds from wherever a kernel faults to its caller, without running the panic hook on the way.
@@ -21,7 +23,7 @@ struct Fault(String);
 impl Task<'_> {
     #[inline(always)]
     pub(super) fn new(kernel: Option<&'static str>) -> Self {
-        Task { kernel, sinks: &[], watch: None }
+        Task { kernel, sinks: &[], watch: None, strided: Cell::new(false) }
     }
 
     /// Where accumulations into the field at `base` go, or null.

@@ -50,7 +50,7 @@ impl<'a> Watch<'a> {
         bits: u64,
         site: Site,
     ) -> Result<(), String> {
-        let Some(k) = self.suspects.iter().position(|s| (s.region.base, s.offset) == leaf) else {
+        let Some(k) = self.suspects.iter().position(|s| (s.region.at.base, s.offset) == leaf) else {
             return Ok(());
         };
         if self.suspects[k].stores_only && kind != Use::Store {
@@ -81,13 +81,10 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn describe(&self, suspect: &Suspect, mut cell: usize, before: Touch, now: Touch) -> String {
+    fn describe(&self, suspect: &Suspect, cell: usize, before: Touch, now: Touch) -> String {
         let region = &suspect.region;
-        let mut index = region.origin.clone();
-        for (slot, &extent) in index.iter_mut().zip(&region.extents).rev() {
-            *slot += (cell % extent as usize) as i32;
-            cell /= extent as usize;
-        }
+        let along = |k: usize| (cell / region.strides[k] % region.extents[k] as usize) as i32;
+        let index: Vec<_> = region.origin.iter().enumerate().map(|(k, origin)| origin + along(k)).collect();
         let (first, second) = (self.space.describe(before.iteration), self.space.describe(now.iteration));
         let what = match (before.kind, now.kind) {
             (Use::Store, Use::Store) => "stores a different value in",
@@ -96,7 +93,7 @@ impl<'a> Watch<'a> {
         format!(
             "race on cell {index:?} of field `{}`: iteration {first} {} it at {}, and iteration {second} {what} it. \
              Give each cell to one iteration, or mark the loop `#[serial]`",
-            region.name,
+            region.leaf_name(suspect.offset),
             before.kind.verb(),
             before.site,
         )

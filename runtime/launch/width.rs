@@ -14,6 +14,14 @@ pub trait Width: Copy + Sync {
     /// Runs `work` with all lanes on and the CPU features enabled.
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode));
     fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode;
+    /// The same context, in which tests for strides fold away.
+    ///
+    /// # Safety
+    /// No view that is used with the result is strided.
+    #[inline(always)]
+    unsafe fn contiguous(cx: &Self::Mode) -> Self::Mode {
+        *cx
+    }
     fn set_iteration(_cx: &mut Self::Mode, _number: u64) {}
     /// `first`, `first + 1` and so on, across the lanes.
     fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode>;
@@ -60,7 +68,7 @@ impl<I: Isa> Width for I {
 
     #[inline(always)]
     fn enter(self, task: &Task, _: bool, work: impl FnOnce(&Lanes<I>)) {
-        // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a plane that is too long.
+        // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a field that is too long.
         self.body(
             #[inline(always)]
             || work(&unsafe { Lanes::new(self, task) }),
@@ -70,6 +78,12 @@ impl<I: Isa> Width for I {
     #[inline(always)]
     fn with_lanes(cx: &Lanes<I>, lanes: u32) -> Lanes<I> {
         cx.with_lanes(lanes)
+    }
+
+    #[inline(always)]
+    unsafe fn contiguous(cx: &Lanes<I>) -> Lanes<I> {
+        // SAFETY: passed on to the caller.
+        unsafe { cx.contiguous() }
     }
 
     #[inline(always)]

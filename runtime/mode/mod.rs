@@ -6,21 +6,24 @@
 //! 2. A variable is right only in the lanes that are on. Control flow makes that true again wherever
 //!    paths meet; see `lang::flow`.
 
+mod census;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod lanes;
 mod one;
+pub(crate) mod relaxed;
 mod survey;
 mod view;
 
 use crate::launch::Task;
 use crate::value::{Element, Prim, V};
+pub(crate) use census::Census;
 pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
 pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Symbol, Use};
+pub(crate) use view::{Anatomy, Planes};
 pub use view::{Handle, List, Permission, View};
-pub(crate) use view::{Planes, relaxed};
 
 /// Where something is in the user's source: `file:line`.
 pub type Site = &'static str;

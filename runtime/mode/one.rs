@@ -26,8 +26,15 @@ impl One {
     #[inline(always)]
     fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) {
         if self.checked && self.task().is_watched() {
-            let leaf = (cell.planes.base, cell.offset + offset);
-            self.task().watch(leaf, cell.cell as usize, self.iteration, kind, S::encode(value), cell.site);
+            let leaf = (cell.planes.at.base, cell.offset + offset);
+            self.task().watch(
+                leaf,
+                cell.cell as usize,
+                self.iteration,
+                kind,
+                S::encode(value),
+                cell.mention.0,
+            );
         }
     }
 
@@ -45,13 +52,13 @@ pub struct Cell {
     /// The byte offset of the part of the element that is meant.
     offset: usize,
     cell: isize,
-    site: Site,
+    mention: Mention,
 }
 
 impl Cell {
     #[inline(always)]
     fn address<S>(&self, offset: usize) -> *mut S {
-        self.planes.address(self.offset + offset, self.cell)
+        self.planes.at.leaf(self.offset + offset, self.cell)
     }
 }
 
@@ -87,7 +94,7 @@ impl<const OP: u8> Leaves<One> for Update<'_, OP> {
         unsafe {
             // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
             if const { !S::IS_FLOAT } && cx.checked {
-                cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.site);
+                cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.mention.0);
             } else {
                 cell.planes.update::<OP, S>(cell.offset + offset, cell.cell, value);
             }
@@ -223,9 +230,9 @@ impl Mode for One {
             if along >= extent {
                 view.out_of_range(self.task(), Element::lower(V::new(*index)), mention);
             }
-            cell = cell * extent as usize + along as usize;
+            cell += along as usize * view.stride(k, false);
         });
-        Cell { planes: view.planes, offset: 0, cell: cell as isize, site: mention.0 }
+        Cell { planes: view.planes, offset: 0, cell: cell as isize, mention }
     }
 
     #[inline(always)]
@@ -247,24 +254,24 @@ impl Mode for One {
 
     #[inline(always)]
     unsafe fn store<T: Element>(&self, cell: &Cell, value: &V<T, Self>) {
-        cell.planes.check_writable();
+        cell.planes.check_writable(self.task(), cell.mention);
         planes::walk(&mut { *value }, Store(self, cell));
     }
 
     #[inline(always)]
     unsafe fn update<const OP: u8, T: Element>(&self, cell: &Cell, value: &V<T, Self>) {
-        cell.planes.check_writable();
+        cell.planes.check_writable(self.task(), cell.mention);
         planes::walk(&mut { *value }, Update::<OP>(self, cell));
     }
 
     #[inline(always)]
     unsafe fn fetch_add<S: Prim>(&self, cell: &Cell, value: V<S, Self>) -> V<S, Self> {
         let value = S::lower(value);
-        cell.planes.check_writable();
+        cell.planes.check_writable(self.task(), cell.mention);
         self.watch(cell, 0, Use::FetchAdd, value);
         // SAFETY: `locate` checked the index, the caller vouches for the type, and the view is writable.
         let old = unsafe { relaxed::fetch_add(cell.address(0), value) };
-        self.check_overflow(S::apply::<{ op::ADD }>(old, value).1, op::ADD, cell.site);
+        self.check_overflow(S::apply::<{ op::ADD }>(old, value).1, op::ADD, cell.mention.0);
         S::lift(old)
     }
 }

@@ -7,9 +7,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Mention, Mode, Permission, Site, Splits, View};
+use super::{Anatomy, Mention, Mode, Permission, Site, Splits, View};
 use crate::launch::{LeafType, Task};
-use crate::value::planes::{self, Leaves};
+use crate::value::planes::{self, Addresses, Leaves};
 use crate::value::{Element, Prim, V, op};
 
 /// The guess for an inner loop whose length is not fixed. It only steers how updates are accumulated.
@@ -54,17 +54,24 @@ impl Use {
 /// Cells of a writable field that one expression may name.
 #[derive(Clone)]
 pub(crate) struct Region {
-    pub base: *mut u8,
-    pub plane: usize,
-    pub bytes: usize,
+    pub at: Addresses,
+    pub element: &'static Anatomy,
+    pub strides: Vec<usize>,
     pub extents: Vec<i32>,
     pub origin: Vec<i32>,
     pub shared: bool,
-    pub name: String,
+    name: String,
     pub site: Site,
     /// Counted from the field's origin; then any indices into the element.
     pub index: Vec<Symbol<i64>>,
     offsets: Vec<usize>,
+}
+
+impl Region {
+    /// What messages call the leaf at `offset`, such as `particles.pos.x`.
+    pub fn leaf_name(&self, offset: usize) -> String {
+        self.name.clone() + &(self.element.path)(offset)
+    }
 }
 
 /// One use of one leaf.
@@ -320,9 +327,9 @@ impl Mode for Survey {
         self.count_work(if index.iter().any(|index| **index == Symbol::Unknown) { 8 } else { 1 });
         view.planes.writable().then(|| {
             self.add(Region {
-                base: view.planes.base,
-                plane: view.planes.plane,
-                bytes: view.bytes,
+                at: view.planes.at,
+                element: view.element,
+                strides: view.strides.to_vec(),
                 extents: view.extents.to_vec(),
                 origin: view.origin.to_vec(),
                 shared: view.planes.permission == Permission::Shared,

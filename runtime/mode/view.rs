@@ -8,10 +8,11 @@
 
 use std::ptr::{self, NonNull};
 
-use super::{Mention, Mode, One};
+use super::{Census, Mention, Mode, One, Site, relaxed};
 use crate::field::{Raw, out_of_range};
 use crate::launch::{Sink, Task};
-use crate::value::{Prim, V, Value, planes};
+use crate::value::planes::{self, Addresses};
+use crate::value::{Element, Prim, V, Value, path_to};
 
 /// What may be done to a field. It fills a word, because padding in a view becomes stores in hot loops.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,16 +26,30 @@ pub enum Permission {
 
 /// A reference to fields, which is the same in every mode.
 pub trait Handle: Copy {
-    /// The handle as one thread of a parallel loop holds it.
+    /// The handle as one thread of a parallel loop holds it. A field that is only read stays so.
     fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self;
+    /// Adds the handle's fields to `census`.
+    fn count(&self, census: &mut Census);
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn read_only(task: &Task, site: Site, name: &str) -> ! {
+    task.fault(site, &format_args!("cannot write to `{name}`: the field is borrowed by `&`; make it `&mut`"))
+}
+
+/// What a launch knows of a field's element type.
+pub(crate) struct Anatomy {
+    pub bytes: usize,
+    /// The path, such as `.pos.x`, to the leaf at an offset.
+    pub path: fn(usize) -> String,
 }
 
 /// The storage of a field and what may be done to it.
 #[derive(Clone, Copy)]
 pub(crate) struct Planes {
-    /// Also identifies a writable field, since no other view has its storage.
-    pub base: *mut u8,
-    pub plane: usize,
+    /// The base also identifies a writable field, since no other view has its first leaf.
+    pub at: Addresses,
     pub permission: Permission,
     /// Where this thread's accumulations go, or null if they go to the field itself.
     pub sink: *const Sink<'static>,
@@ -46,22 +61,19 @@ impl Planes {
         self.permission != Permission::Read
     }
 
+    /// Upholds invariant 3.
     #[inline(always)]
-    pub fn address<S>(&self, offset: usize, cell: isize) -> *mut S {
-        planes::address(self.base, self.plane, offset, cell)
-    }
-
-    /// Upholds invariant 3. The macro refuses such writes, so this folds away.
-    #[inline(always)]
-    pub fn check_writable(&self) {
-        assert!(self.writable(), "fieldloom bug: a write to a field that is borrowed for reading");
+    pub fn check_writable(&self, task: &Task, mention: Mention) {
+        if !self.writable() {
+            read_only(task, mention.0, mention.1);
+        }
     }
 
     /// # Safety
     /// The leaf at `offset` is an `S`, and `cell` is within the field.
     #[inline(always)]
     pub unsafe fn load<S: Prim>(&self, offset: usize, cell: isize) -> S {
-        let address = self.address::<S>(offset, cell);
+        let address = self.at.leaf::<S>(offset, cell);
         // SAFETY: invariant 1 and the caller make the address valid, and invariant 2 rules out a data race.
         unsafe { if self.writable() { relaxed::load(address) } else { address.read() } }
     }
@@ -76,7 +88,7 @@ impl Planes {
         unsafe {
             match self.sink.as_ref() {
                 Some(sink) => sink.update::<OP, S>(offset, 1, 1, |_| cell as usize, |_| value),
-                None => _ = relaxed::update::<OP, S>(self.address(offset, cell), value),
+                None => _ = relaxed::update::<OP, S>(self.at.leaf(offset, cell), value),
             }
         }
     }
@@ -88,25 +100,45 @@ pub struct View<const N: usize> {
     pub(crate) extents: [i32; N],
     pub(crate) origin: [i32; N],
     pub(crate) name: Option<NonNull<str>>,
-    /// The bytes in one element.
-    pub(crate) bytes: usize,
+    /// The cells between neighbours along each axis.
+    pub(crate) strides: [usize; N],
+    pub(crate) element: &'static Anatomy,
 }
 
 impl<const N: usize> View<N> {
     /// A view in which no index is valid. At rank 0 one always is, so `locate` also refuses a null base.
     pub(crate) const EMPTY: Self = View {
-        planes: Planes { base: ptr::null_mut(), plane: 0, permission: Permission::Read, sink: ptr::null() },
+        planes: Planes {
+            at: Addresses { base: ptr::null_mut(), plane: 0, step: 0 },
+            permission: Permission::Read,
+            sink: ptr::null(),
+        },
         extents: [0; N],
         origin: [0; N],
         name: None,
-        bytes: 0,
+        strides: [1; N],
+        element: &Anatomy { bytes: 0, path: |_| String::new() },
     };
 
     #[inline(always)]
-    pub(crate) fn new(raw: Raw<'_, N>, bytes: usize, permission: Permission) -> Self {
-        let Raw { base, plane, extents, origin, name, .. } = raw;
-        let planes = Planes { base, plane, permission, sink: ptr::null() };
-        View { planes, extents, origin, name: name.map(NonNull::from), bytes }
+    pub(crate) fn new<T: Element>(raw: Raw<'_, N>, permission: Permission) -> Self {
+        let Raw { at, extents, origin, strides, name, .. } = raw;
+        let planes = Planes { at, permission, sink: ptr::null() };
+        let element = const { &Anatomy { bytes: planes::bytes::<T>(), path: |at| path_to::<T>(at, None) } };
+        View { planes, extents, origin, name: name.map(NonNull::from), strides, element }
+    }
+
+    /// One of the strides, as a constant if it can be. With `contiguous`, the view is known not to be strided.
+    #[inline(always)]
+    pub(crate) fn stride(&self, axis: usize, contiguous: bool) -> usize {
+        if N == 1 || contiguous && axis + 1 == N { 1 } else { self.strides[axis] }
+    }
+
+    /// The planes, likewise.
+    #[inline(always)]
+    pub(crate) fn planes(&self, contiguous: bool) -> Planes {
+        let step = if contiguous { 0 } else { self.planes.at.step };
+        Planes { at: Addresses { step, ..self.planes.at }, ..self.planes }
     }
 
     /// The field's own name, or else what the source calls it.
@@ -117,7 +149,7 @@ impl<const N: usize> View<N> {
 
     #[inline(always)]
     pub(crate) fn check_bound(&self) {
-        assert!(N > 0 || !self.planes.base.is_null(), "fieldloom bug: a view of no field");
+        assert!(N > 0 || !self.planes.at.base.is_null(), "fieldloom bug: a view of no field");
     }
 
     #[cold]
@@ -131,12 +163,19 @@ impl<const N: usize> View<N> {
 impl<const N: usize> Handle for View<N> {
     #[inline(always)]
     fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
-        let mut sink = ptr::null();
-        if permission != Permission::Read {
-            self.planes.check_writable();
-            sink = cx.task().sink_for(self.planes.base);
-        }
+        let (permission, sink) = match permission != Permission::Read && self.planes.writable() {
+            true => (permission, cx.task().sink_for(self.planes.at.base)),
+            false => (Permission::Read, ptr::null()),
+        };
         View { planes: Planes { permission, sink, ..self.planes }, ..*self }
+    }
+
+    #[inline(always)]
+    fn count(&self, census: &mut Census) {
+        census.strided |= self.planes.at.step != 0 || N > 1 && self.strides[N - 1] != 1;
+        if !self.planes.writable() {
+            census.read_only = Some(self.name);
+        }
     }
 }
 
@@ -172,74 +211,9 @@ impl<F: Value> Handle for List<F> {
     fn enter<M: Mode>(&self, _: &M, permission: Permission) -> Self {
         List { permission, ..*self }
     }
-}
 
-/// Relaxed atomic access to any primitive, through the atomic integer of its size.
-pub(crate) mod relaxed {
-    use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
-
-    use crate::value::Prim;
-
-    macro_rules! with_atomic {
-        ($s:ty, $address:expr, |$atomic:ident| $body:expr) => {
-            with_atomic!($s, $address, $atomic, $body; 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64)
-        };
-        ($s:ty, $address:expr, $atomic:ident, $body:expr; $($size:literal $type:ident),*) => {
-            $(if const { size_of::<$s>() == $size } {
-                // SAFETY: the caller vouches for the address, and planes are aligned to their leaf's size.
-                let $atomic = unsafe { $type::from_ptr($address.cast()) };
-                $body
-            } else)* {
-                unreachable!("fieldloom bug: a primitive of an unknown size")
-            }
-        };
-    }
-
-    /// # Safety
-    /// `address` is a leaf of a field that is alive, and all other access to it meanwhile is atomic.
-    #[inline(always)]
-    pub unsafe fn load<S: Prim>(address: *mut S) -> S {
-        with_atomic!(S, address, |atomic| S::decode(atomic.load(Relaxed) as _))
-    }
-
-    /// # Safety
-    /// As for [`load`], and the field is writable.
-    #[inline(always)]
-    pub unsafe fn store<S: Prim>(address: *mut S, value: S) {
-        with_atomic!(S, address, |atomic| atomic.store(S::encode(value) as _, Relaxed))
-    }
-
-    /// Applies `OP` as a load and a store, for a cell that no other thread should be updating. Returns
-    /// whether that overflowed.
-    ///
-    /// # Safety
-    /// As for [`store`].
-    #[inline(always)]
-    pub unsafe fn update<const OP: u8, S: Prim>(address: *mut S, value: S) -> bool {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            let (result, overflowed) = S::apply::<OP>(load(address), value);
-            store(address, result);
-            overflowed
-        }
-    }
-
-    /// Adds in one indivisible step, and returns the old value.
-    ///
-    /// # Safety
-    /// As for [`store`].
-    #[inline(always)]
-    pub unsafe fn fetch_add<S: Prim>(address: *mut S, value: S) -> S {
-        with_atomic!(S, address, |atomic| {
-            let old = if S::IS_FLOAT {
-                let add = |old| S::encode(S::apply::<{ crate::value::op::ADD }>(S::decode(old), value).0);
-                atomic
-                    .fetch_update(Relaxed, Relaxed, |old| Some(add(old as _) as _))
-                    .unwrap_or_else(|old| old)
-            } else {
-                atomic.fetch_add(S::encode(value) as _, Relaxed)
-            };
-            S::decode(old as _)
-        })
+    #[inline]
+    fn count(&self, census: &mut Census) {
+        census.strided |= self.entries().iter().any(|entry| Census::of(entry).strided);
     }
 }

@@ -9,6 +9,6 @@ mod traits;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use traits::{Floats, Ints, Isa, Mask, Maths, On, Vector};
+pub use traits::{CACHE_LINE, Floats, Ints, Isa, Mask, Maths, On, PREFETCH_BYTES, Vector};
 #[cfg(target_arch = "x86_64")]
 pub use x86::{Avx2, Avx512};

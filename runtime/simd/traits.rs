@@ -9,6 +9,10 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
+pub const CACHE_LINE: usize = 64;
+/// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
+pub const PREFETCH_BYTES: usize = 1280;
+
 /// An instruction set, at two registers for each 32-bit value.
 pub trait Isa: Copy + Send + Sync + 'static {
     /// At most 32, so that a mask fits a `u32`.
@@ -31,6 +35,9 @@ pub trait Isa: Copy + Send + Sync + 'static {
 
     /// Asks for the cache line at `address`, which need not be valid.
     fn prefetch(self, address: *const u8);
+    /// Returns `address`, and asks for a vector's worth of `S` that lies [`PREFETCH_BYTES`] further on. Unlike
+    /// [`Isa::prefetch`], this is dead code if the result is not used.
+    fn prefetch_run<S>(self, address: *mut S) -> *mut S;
 
     // Conversions follow Rust's `as`: floats saturate, and NaN becomes zero.
     fn f32_to_f64(x: Self::F32) -> Self::F64;

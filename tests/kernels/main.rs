@@ -23,6 +23,7 @@ mod enums;
 mod fast_paths;
 mod faults;
 mod funcs;
+mod layouts;
 mod linalg;
 mod literals;
 mod loops;

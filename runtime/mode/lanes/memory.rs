@@ -5,15 +5,11 @@
 //! lanes, of which the macro makes sure that there is at least one. Other lanes' positions are arbitrary.
 
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
-use super::{Lanes, each_bit};
+use super::{Lanes, each_bit, strided};
 use crate::mode::{Mention, Mode, Planes, View, relaxed, scoped};
-use crate::simd::{Ints, Isa, Mask, Vector};
+use crate::simd::{CACHE_LINE, Ints, Isa, Mask, PREFETCH_BYTES, Vector};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, unrolled};
-
-const CACHE_LINE: usize = 64;
-/// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
-const PREFETCH_BYTES: usize = 1280;
 
 /// Beyond [`VARYING`]: each lane also means another item of its element.
 pub const SCATTERED: Shape = 7;
@@ -26,10 +22,13 @@ pub struct Cell<I: Isa> {
     pub(super) offset: usize,
     /// Lane 0's cell, if the shape is uniform or linear.
     pub(super) first: isize,
+    /// The cells from one lane's to the next, if the shape is linear.
+    pub(super) pitch: usize,
     /// Each lane's cell, if the shape is varying or scattered.
     pub(super) cells: I::I32,
     /// What each lane adds to `offset`.
     offsets: I::I32,
+    pub(super) mention: Mention,
 }
 
 impl<I: Isa> Cell<I> {
@@ -54,9 +53,24 @@ impl<I: Isa> Cell<I> {
         let isa = self.cells.isa();
         match self.shape {
             UNIFORM => I::I32::splat(isa, self.first as i32),
-            LINEAR => I::I32::splat(isa, self.first as i32) + I::I32::iota(isa),
+            LINEAR => {
+                I::I32::splat(isa, self.first as i32)
+                    + I::I32::iota(isa) * I::I32::splat(isa, self.pitch as i32)
+            }
             _ => self.cells,
         }
+    }
+
+    /// Whether the leaves of a linear cell lie apart.
+    #[inline(always)]
+    pub(super) fn is_strided(&self) -> bool {
+        self.planes.at.step | (self.pitch ^ 1) != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn strided_run(&self, cx: &Lanes<I>) -> strided::Run {
+        let Cell { planes, offset, first, pitch, .. } = *self;
+        strided::Run { at: planes.at.part(offset), first, pitch, bits: cx.on.bits }
     }
 
     /// The same cells as a run, if they happen to be one, as a clamped or wrapped index is away from the edges.
@@ -87,7 +101,7 @@ pub fn locate<I: Isa, const N: usize>(
 ) -> Cell<I> {
     view.check_bound();
     let mut shape = UNIFORM;
-    // Only the last axis is contiguous: counting along another one makes a cell for each lane.
+    // Only the last axis makes a run: counting along another one makes a cell for each lane.
     unrolled!(N, |k| { shape |= if k + 1 == N { index[k].shape } else { index[k].shape << 1 } });
     match shape {
         UNIFORM => scoped!(cx, locate_run::<UNIFORM, I, N>(cx, view, index, mention)),
@@ -103,7 +117,7 @@ fn locate_run<const SHAPE: Shape, I: Isa, const N: usize>(
     index: &[V<i32, Lanes<I>>; N],
     mention: Mention,
 ) -> Cell<I> {
-    let mut first = 0isize;
+    let (mut first, mut pitch) = (0isize, 1);
     unrolled!(N, |k| {
         // One exact test, whatever the mask: the lanes that are on lie between these two.
         let counts = SHAPE == LINEAR && k + 1 == N;
@@ -117,10 +131,12 @@ fn locate_run<const SHAPE: Shape, I: Isa, const N: usize>(
             unrolled!(N, |k| { start[k] = index[k].first });
             run_out_of_range(cx.task(), *view, start, if SHAPE == LINEAR { cx.on.bits } else { 1 }, mention);
         }
-        first = first * extent as isize + along - low as isize;
+        pitch = view.stride(k, cx.contiguous);
+        first += (along - low as isize) * pitch as isize;
     });
     let zero = I::I32::splat(cx.isa, 0);
-    Cell { planes: view.planes, shape: SHAPE, offset: 0, first, cells: zero, offsets: zero }
+    let planes = view.planes(cx.contiguous);
+    Cell { planes, shape: SHAPE, offset: 0, first, pitch, cells: zero, offsets: zero, mention }
 }
 
 /// Reports the first lane that is on and out of range, given lane 0's index.
@@ -154,7 +170,7 @@ fn locate_each<I: Isa, const N: usize>(
         let along = index[k].vector - I::I32::splat(cx.isa, view.origin[k]);
         let extent = I::I32::splat(cx.isa, view.extents[k]);
         inside = inside & along.less_unsigned(extent);
-        cells = cells * extent + along;
+        cells = cells + along * I::I32::splat(cx.isa, view.stride(k, cx.contiguous) as i32);
     });
     let outside = cx.on.mask & !inside;
     if outside.any() {
@@ -162,7 +178,8 @@ fn locate_each<I: Isa, const N: usize>(
         let raise = move |index| view.out_of_range(task, index, mention);
         Lanes::fault_in::<[i32; N]>(cx.isa, outside.bits(), V::new(*index), raise);
     }
-    Cell { planes: view.planes, shape: VARYING, offset: 0, first: 0, cells, offsets: zero }
+    let planes = view.planes(cx.contiguous);
+    Cell { planes, shape: VARYING, offset: 0, first: 0, pitch: 1, cells, offsets: zero, mention }
 }
 
 /// Returns the start of a run, and asks for the cells that a later step will probably want. Bounds checks
@@ -175,23 +192,27 @@ pub(super) fn prefetched<S, I: Isa>(isa: I, run: *mut S) -> *mut S {
     run
 }
 
-struct Load<'a, const SHAPE: Shape, const RACY: bool, I: Isa>(&'a Lanes<I>, &'a Cell<I>);
+/// The number is the size of all that is loaded.
+struct Load<'a, const SHAPE: Shape, const RACY: bool, I: Isa>(&'a Lanes<I>, &'a Cell<I>, usize);
 impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_, SHAPE, RACY, I> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
-        let Load(cx, cell) = *self;
+        let Load(cx, cell, bytes) = *self;
         let (planes, start) = (cell.planes, cell.offset + offset);
         // SAFETY: the cell is within the field in the lanes that are on, and the caller of `load` vouches for
         // its type. Loads of a writable field are racy or atomic, as invariant 2 of `mode::view` asks.
         *value = S::wrap(unsafe {
             match SHAPE {
                 UNIFORM => Register::splat(cx.isa, planes.load::<S>(start, cell.first)),
-                LINEAR => Register::load::<RACY>(
-                    prefetched::<S, I>(cx.isa, planes.address(start, cell.first)),
-                    cx.on,
-                ),
+                LINEAR => {
+                    let run = planes.at.in_plane::<S>(start, cell.first);
+                    // A member that the kernel does not use should cost no traffic.
+                    let optional = !RACY && size_of::<S>() < bytes;
+                    let run = if optional { cx.isa.prefetch_run(run) } else { prefetched(cx.isa, run) };
+                    Register::load::<RACY>(run, cx.on)
+                }
                 VARYING if const { size_of::<S>() >= 4 } => {
-                    Register::gather(planes.address::<S>(start, 0), cell.cells, cx.on)
+                    Register::gather(planes.at.in_plane::<S>(start, 0), cell.cells, cx.on)
                 }
                 _ => {
                     let (spots, bits) = (cell.spots(), cx.on.bits);
@@ -213,14 +234,16 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
         cell: &Cell<I>,
     ) -> V<T, Lanes<I>> {
         let mut value = T::blank(cx);
-        planes::walk(&mut value, Load::<SHAPE, RACY, I>(cx, cell));
+        planes::walk(&mut value, Load::<SHAPE, RACY, I>(cx, cell, planes::bytes::<T>()));
         value
     }
     match (cell.shape, cell.planes.writable()) {
         (UNIFORM, _) => scoped!(cx, walk::<UNIFORM, true, T, I>(cx, cell)),
+        // SAFETY: passed on to the caller.
+        (LINEAR, _) if cell.is_strided() => unsafe { strided::load(cx.isa, cx.task(), cell.strided_run(cx)) },
         (LINEAR, false) => scoped!(cx, walk::<LINEAR, false, T, I>(cx, cell)),
         (LINEAR, true) => scoped!(cx, walk::<LINEAR, true, T, I>(cx, cell)),
-        (VARYING, false) => scoped!(cx, {
+        (VARYING, false) if cell.planes.at.step == 0 => scoped!(cx, {
             match cell.as_run(cx) {
                 Some(run) => walk::<LINEAR, false, T, I>(cx, &run),
                 None => walk::<VARYING, false, T, I>(cx, cell),
@@ -239,7 +262,7 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
     fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
         let Store(cx, cell) = *self;
         if SHAPE == LINEAR {
-            let to = prefetched::<S, I>(cx.isa, cell.planes.address(cell.offset + offset, cell.first));
+            let to = prefetched::<S, I>(cx.isa, cell.planes.at.in_plane(cell.offset + offset, cell.first));
             // SAFETY: as for `Load`, and `store` checked that the view is writable.
             return unsafe { S::register(*value).store(cx.isa, to, cx.on) };
         }
@@ -247,15 +270,18 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
         for l in each_bit(cx.on.bits) {
             let (part, at) = spots(l);
             // SAFETY: likewise.
-            unsafe { relaxed::store(cell.planes.address(part + offset, at), values(l)) }
+            unsafe { relaxed::store(cell.planes.at.leaf(part + offset, at), values(l)) }
         }
     }
 }
 
 #[inline(always)]
 pub unsafe fn store<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>, value: &V<T, Lanes<I>>) {
-    cell.planes.check_writable();
-    if cell.shape == LINEAR {
+    cell.planes.check_writable(cx.task(), cell.mention);
+    if cell.shape == LINEAR && cell.is_strided() {
+        // SAFETY: passed on to the caller, and the view is writable.
+        unsafe { strided::store(cx.isa, cell.strided_run(cx), *value) }
+    } else if cell.shape == LINEAR {
         scoped!(cx, planes::walk(&mut { *value }, Store::<LINEAR, I>(cx, cell)));
     } else {
         let (cx, cell, mut value) = (*cx, *cell, *value);

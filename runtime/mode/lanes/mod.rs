@@ -4,6 +4,7 @@ mod float;
 mod int;
 mod memory;
 mod register;
+mod strided;
 mod truth;
 mod update;
 mod width;
@@ -23,6 +24,8 @@ pub struct Lanes<I: Isa> {
     on: On<I>,
     alive: bool,
     splits: Splits,
+    /// No field in reach is strided. Where this is a constant, the tests for strides fold away.
+    contiguous: bool,
 }
 
 /// The positions of the set bits, in ascending order.
@@ -39,11 +42,18 @@ impl<I: Isa> Lanes<I> {
     pub(crate) const ALL: u32 = u32::MAX >> (32 - I::LANES);
 
     /// # Safety
-    /// `task` outlives the result and its copies, and no plane in the launch has more than `i32::MAX` cells.
+    /// `task` outlives the result and its copies, and no field in the launch has more than `i32::MAX` cells.
     #[inline(always)]
     pub(crate) unsafe fn new(isa: I, task: &Task) -> Self {
         let on = On { mask: Mask::splat(isa, true), bits: Self::ALL };
-        Lanes { isa, task: std::ptr::from_ref(task).cast(), on, alive: true, splits: 0 }
+        Lanes { isa, task: std::ptr::from_ref(task).cast(), on, alive: true, splits: 0, contiguous: false }
+    }
+
+    /// # Safety
+    /// No view that is used with the result is strided.
+    #[inline(always)]
+    pub(crate) unsafe fn contiguous(&self) -> Self {
+        Lanes { contiguous: true, ..*self }
     }
 
     /// The same context with exactly these lanes on, of which there is at least one.

@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 use super::memory::{Cell, SCATTERED, prefetched};
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
-use super::{Lanes, each_bit};
+use super::{Lanes, each_bit, strided};
 use crate::mode::{Mode, relaxed, scoped};
 use crate::simd::{Isa, On, Vector};
 use crate::value::planes::{self, Leaves};
@@ -38,20 +38,18 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
             match SHAPE {
                 // One cell takes all lanes, so they are combined first.
                 UNIFORM => planes.update::<OP, S>(start, cell.first, cx.combine::<OP, S>(value)),
-                LINEAR => update_run::<OP, S, I>(cx.isa, planes.address(start, cell.first), cx.on, value),
+                LINEAR => update_run::<OP, S, I>(cx.isa, planes.at.in_plane(start, cell.first), cx.on, value),
                 VARYING if planes.sink.is_null() => {
-                    let (leaves, cells, values) =
-                        (planes.address::<S>(start, 0), cell.cells.to_array(), Lanes::lanes(value));
+                    let (cells, values) = (cell.cells.to_array(), Lanes::lanes(value));
                     for l in each_bit(bits) {
-                        relaxed::update::<OP, S>(
-                            leaves.add(cells.as_ref()[l % I::LANES] as usize),
-                            values(l),
-                        );
+                        let leaf = planes.at.leaf(start, cells.as_ref()[l % I::LANES] as isize);
+                        relaxed::update::<OP, S>(leaf, values(l));
                     }
                 }
                 VARYING => {
                     let sink = &*planes.sink;
-                    if let Some(array) = sink.array::<S>().filter(|_| cell.shape == LINEAR) {
+                    if let Some(array) = sink.array::<S>().filter(|_| cell.shape == LINEAR && cell.pitch == 1)
+                    {
                         return update_run::<OP, S, I>(
                             cx.isa,
                             array.wrapping_offset(cell.first),
@@ -137,7 +135,7 @@ pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
     cell: &Cell<I>,
     value: &V<T, Lanes<I>>,
 ) {
-    cell.planes.check_writable();
+    cell.planes.check_writable(cx.task(), cell.mention);
     if const { planes::bytes::<T>() <= 8 } && cell.shape == VARYING && cx.on.bits == Lanes::<I>::ALL {
         let mut done = false;
         planes::walk(&mut { *value }, Enqueue::<OP, I>(cell, &mut done));
@@ -148,6 +146,10 @@ pub unsafe fn update<const OP: u8, T: Element, I: Isa>(
     let is_node = const { matches!(OP, op::ADD | op::SUB) && matches!(planes::bytes::<T>(), 8 | 12 | 16) };
     match (cell.shape, cell.planes.sink.is_null()) {
         (UNIFORM, _) => scoped!(cx, planes::walk(&mut { *value }, Update::<OP, UNIFORM, I>(cx, cell))),
+        // SAFETY: passed on to the caller, and the view is writable.
+        (LINEAR, true) if cell.is_strided() => unsafe {
+            strided::update::<OP, T, I>(cx.isa, cell.strided_run(cx), *value)
+        },
         (LINEAR, true) => scoped!(cx, planes::walk(&mut { *value }, Update::<OP, LINEAR, I>(cx, cell))),
         // SAFETY: passed on to the caller, and the shape is varying.
         (VARYING, _) if is_node && scoped!(cx, unsafe { add_to_nodes::<OP, T, I>(cx, cell, value) }) => {}
@@ -169,7 +171,7 @@ pub unsafe fn fetch_add<S: Prim, I: Isa>(
     cell: &Cell<I>,
     value: V<S, Lanes<I>>,
 ) -> V<S, Lanes<I>> {
-    cell.planes.check_writable();
+    cell.planes.check_writable(cx.task(), cell.mention);
     let (isa, bits, cell) = (cx.isa, cx.on.bits, *cell);
     isa.apart(move || {
         let (spots, values) = (cell.spots(), Lanes::lanes(value));
@@ -180,7 +182,7 @@ pub unsafe fn fetch_add<S: Prim, I: Isa>(
             // Threads fight over a shared counter, so all lanes claim their slots in one step.
             let plus = |a, b| S::apply::<{ op::ADD }>(a, b).0;
             let total = each_bit(bits).map(&values).fold(S::ZERO, plus);
-            let mut next = add(cell.planes.address(cell.offset, cell.first), total);
+            let mut next = add(cell.planes.at.leaf(cell.offset, cell.first), total);
             return S::wrap(Register::from_fn(isa, |l| {
                 let old = next;
                 next = if on(l) { plus(old, values(l)) } else { old };
@@ -189,7 +191,7 @@ pub unsafe fn fetch_add<S: Prim, I: Isa>(
         }
         S::wrap(Register::from_fn(isa, |l| {
             let (part, at) = spots(l);
-            if on(l) { add(cell.planes.address(part, at), values(l)) } else { S::ZERO }
+            if on(l) { add(cell.planes.at.leaf(part, at), values(l)) } else { S::ZERO }
         }))
     })
 }

@@ -82,6 +82,28 @@ macro_rules! instruction_set {
                 unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
             }
 
+            #[inline(always)]
+            #[allow(clippy::pointers_in_nomem_asm_block)]
+            fn prefetch_run<S>(self, mut address: *mut S) -> *mut S {
+                use crate::simd::{CACHE_LINE, PREFETCH_BYTES};
+                // SAFETY: a prefetch never faults and has no effect that a program can see.
+                unsafe {
+                    std::arch::asm!(
+                        ".irp line, 0, 1, 2, 3",
+                        ".if \\line * {line} < {bytes}",
+                        "prefetcht0 [{address} + {ahead} + \\line * {line}]",
+                        ".endif",
+                        ".endr",
+                        address = inout(reg) address,
+                        ahead = const PREFETCH_BYTES,
+                        line = const CACHE_LINE,
+                        bytes = const LANES * size_of::<S>(),
+                        options(pure, nomem, nostack, preserves_flags),
+                    );
+                }
+                address
+            }
+
             conversions! { same:
                 i32_to_f32(I32) -> F32, u32_to_f32(I32) -> F32, f32_to_i32(F32) -> I32, f32_to_u32(F32) -> I32
             }

@@ -1,0 +1,254 @@
+//! The bytes of one field, whatever its element's type, and the gate that guards them.
+//!
+//! 1. For each cell below `len` and each offset below `bytes`, the geometry gives a byte that `claim` keeps
+//!    alive. These are the field's bytes. Those between them may be another field's, and are never touched.
+//! 2. Nothing writes a field's bytes except after [`Memory::gate`], which needs `&mut self` and leaves it the
+//!    only holder of its claim. So they stay as they are for as long as a `&Memory` lives.
+//! 3. Distinct claims cover distinct bytes, except for one from [`Memory::lend`].
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering::Acquire, fence};
+
+use super::Layout;
+use super::allocation::Allocation;
+use super::geometry::{Geometry, Record, Refusal};
+use crate::error::or_panic;
+use crate::value::Element;
+use crate::value::planes::Addresses;
+
+/// What a writer needs of the values that are there.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Old {
+    Keep,
+    /// Every cell is about to be overwritten.
+    Discard,
+}
+
+/// The right to some bytes of an allocation. Never downgraded, so the strong count says whether it is shared.
+enum Claim {
+    Whole { _allocation: Allocation },
+    Part(Arc<Claim>),
+}
+
+pub(super) struct Memory {
+    base: NonNull<u8>,
+    geometry: Geometry,
+    claim: Option<Arc<Claim>>,
+    seat: Seat,
+}
+
+/// Whether a field belongs beside others.
+enum Seat {
+    Anywhere,
+    Taken,
+    /// It had to be written while a snapshot shared these bytes, and returns once none does.
+    Left(Box<Memory>),
+}
+
+// SAFETY: by invariant 2 this behaves as an `Arc<[u8]>` that is written through `make_mut`.
+unsafe impl Send for Memory {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub const HOLLOW: Self = Memory {
+        base: NonNull::<u64>::dangling().cast(),
+        geometry: Geometry { record: Record::EMPTY, len: 0, layout: Layout::Soa, plane: 0, step: 0 },
+        claim: None,
+        seat: Seat::Anywhere,
+    };
+
+    pub fn zeroed(record: Record, len: usize, layout: Layout) -> Result<Self, Refusal> {
+        let geometry = Geometry::new(record, len, layout)?;
+        Ok(Self::whole(geometry.allocate()?, geometry))
+    }
+
+    /// Takes over `values[first..first + len]` as one plane.
+    pub fn adopt<T: Element>(values: Vec<T>, first: usize, len: usize) -> Self {
+        let record = Record::of::<T>();
+        assert!(record.is_leaf && size_of_val(&values[first..][..len]) == len * record.bytes);
+        let geometry = Geometry { record, len, layout: Layout::Soa, plane: len, step: 0 };
+        Self::whole(Allocation::adopt(values, first), geometry)
+    }
+
+    /// Zeros for several fields, whose cells alternate as the members of an array of C structs do.
+    pub fn interleaved(records: &[Record], len: usize) -> Result<Vec<Self>, Refusal> {
+        let (mut offsets, mut all) = (Vec::new(), Record::EMPTY);
+        for record in records {
+            let offset = all.bytes.next_multiple_of(record.align);
+            offsets.push(offset);
+            all.bytes = offset.checked_add(record.bytes).ok_or(Refusal::Overflow)?;
+            all.align = all.align.max(record.align);
+        }
+        all.bytes = all.bytes.next_multiple_of(all.align);
+        all.is_leaf = matches!(records, [only] if only.is_leaf);
+        let whole = Self::zeroed(all, len, Layout::Aos)?;
+        Ok(offsets.into_iter().zip(records).map(|(offset, &record)| whole.seated(offset, record)).collect())
+    }
+
+    fn whole((_allocation, base): (Allocation, NonNull<u8>), geometry: Geometry) -> Self {
+        Memory { base, geometry, claim: Some(Arc::new(Claim::Whole { _allocation })), seat: Seat::Anywhere }
+    }
+
+    pub fn zeros_like(&self) -> Result<Self, Refusal> {
+        Self::zeroed(self.geometry.record, self.geometry.len, self.geometry.layout)
+    }
+
+    #[inline]
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+
+    /// For reading only, unless the gate has been passed.
+    #[inline]
+    pub fn addresses(&self) -> Addresses {
+        Addresses { base: self.base.as_ptr(), plane: self.geometry.plane, step: self.geometry.step }
+    }
+
+    /// The same bytes, until either side is written.
+    pub fn share(&self) -> Self {
+        Memory { base: self.base, geometry: self.geometry, claim: self.claim.clone(), seat: Seat::Anywhere }
+    }
+
+    /// Shares the part of each cell that starts at `offset`.
+    pub fn part(&self, offset: usize, record: Record) -> Self {
+        let room = self.geometry.record.bytes.checked_sub(record.bytes);
+        assert!(room.is_some_and(|room| offset <= room), "fieldloom bug: a part outside its element");
+        let base = NonNull::new(self.addresses().part(offset).base).expect("addresses are not null");
+        Memory { base, geometry: Geometry { record, ..self.geometry }, ..self.share() }
+    }
+
+    /// A part with a claim of its own.
+    fn seated(&self, offset: usize, record: Record) -> Self {
+        let claim = self.claim.clone().map(|of| Arc::new(Claim::Part(of)));
+        Memory { claim, seat: Seat::Taken, ..self.part(offset, record) }
+    }
+
+    /// A part that can be written in place.
+    ///
+    /// # Safety
+    /// `self` is not used again before [`Memory::reclaim`] has been called with the same bytes.
+    #[track_caller]
+    pub unsafe fn lend(&mut self, bytes: Range<usize>, record: Record) -> Self {
+        assert_eq!(bytes.len(), record.bytes);
+        self.gate(Old::Keep);
+        self.seated(bytes.start, record)
+    }
+
+    /// Ends a loan. If the borrower is still alive, it keeps the bytes, and here that part becomes zero.
+    pub fn reclaim(&mut self, lent: Range<usize>) {
+        if self.is_alone() {
+            return;
+        }
+        // Unwinding would leave `self` on bytes that the borrower can write.
+        let Ok(private) = self.zeros_like() else { std::process::abort() };
+        // SAFETY: `private` is new, and the borrower writes only the bytes that are skipped.
+        unsafe {
+            self.copy_to(&private, 0..lent.start);
+            self.copy_to(&private, lent.end..self.geometry.record.bytes);
+        }
+        self.move_to(private);
+    }
+
+    /// Whether this is a loan from `lender` that nothing shares.
+    pub fn is_loan_from(&self, lender: &Memory) -> bool {
+        let from_lender = match (self.claim.as_deref(), &lender.claim) {
+            (Some(Claim::Part(of)), Some(lender)) => Arc::ptr_eq(of, lender),
+            _ => false,
+        };
+        from_lender && self.is_alone()
+    }
+
+    #[inline]
+    fn is_alone(&self) -> bool {
+        // `Arc::get_mut` would cost a locked instruction, to rule out weak references that never exist.
+        let alone = self.claim.as_ref().is_none_or(|claim| Arc::strong_count(claim) == 1);
+        // Pairs with the release by which the last other holder was dropped: its accesses precede ours.
+        fence(Acquire);
+        alone
+    }
+
+    /// The one gate that every write passes. It moves to other bytes first if these are shared.
+    ///
+    /// # Panics
+    ///
+    /// If there is no memory for them.
+    #[inline]
+    #[track_caller]
+    pub fn gate(&mut self, old: Old) {
+        if !self.is_alone() || matches!(self.seat, Seat::Left(_)) {
+            self.settle(old);
+        }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn settle(&mut self, old: Old) {
+        match std::mem::replace(&mut self.seat, Seat::Anywhere) {
+            Seat::Left(seat) if seat.is_alone() => *self = self.copied_to(*seat, old),
+            seat => {
+                self.seat = seat;
+                if !self.is_alone() {
+                    self.move_to(self.copy(old));
+                }
+            }
+        }
+    }
+
+    fn move_to(&mut self, private: Memory) {
+        let before = std::mem::replace(self, private);
+        self.seat = match before.seat {
+            Seat::Taken => Seat::Left(Box::new(before)),
+            seat => seat,
+        };
+    }
+
+    #[track_caller]
+    fn copy(&self, old: Old) -> Self {
+        let private = self.zeros_like().map_err(|refusal| refusal.for_shape(&[self.geometry.len]));
+        self.copied_to(or_panic(private), old)
+    }
+
+    fn copied_to(&self, to: Memory, old: Old) -> Self {
+        assert!(to.is_alone());
+        if old == Old::Keep {
+            // SAFETY: `to` is owned and not shared, and invariant 2 keeps `self` still.
+            unsafe { self.copy_to(&to, 0..self.geometry.record.bytes) }
+        }
+        to
+    }
+
+    /// Copies these bytes of every cell.
+    ///
+    /// # Safety
+    /// `to` has the same record, length and layout, and nothing else uses it or writes those bytes of `self`.
+    unsafe fn copy_to(&self, to: &Memory, bytes: Range<usize>) {
+        let (Geometry { len, record, .. }, count) = (self.geometry, bytes.len());
+        if count == 0 {
+            return;
+        }
+        let (from, to) = (self.addresses().part(bytes.start), to.addresses().part(bytes.start));
+        let step = |at: Addresses| if at.step == 0 { record.bytes } else { at.step };
+        // SAFETY: by invariant 1, each arm stays within the bytes of both. With the same record and layout,
+        // planes differ in length, or meet a step, only where the element is one leaf.
+        unsafe {
+            match (from.step, to.step) {
+                (0, 0) if !record.is_leaf => to.base.copy_from(from.base, count * from.plane),
+                _ if step(from) == count && step(to) == count => to.base.copy_from(from.base, count * len),
+                _ => (0..len).for_each(|cell| {
+                    to.base.add(cell * step(to)).copy_from(from.base.add(cell * step(from)), count);
+                }),
+            }
+        }
+    }
+}
+
+impl Clone for Memory {
+    /// A field that belongs beside others is copied at once, so that its next write finds it there.
+    #[track_caller]
+    fn clone(&self) -> Self {
+        if matches!(self.seat, Seat::Taken) { self.copy(Old::Keep) } else { self.share() }
+    }
+}
