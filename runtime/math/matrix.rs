@@ -30,6 +30,20 @@ impl<T: Scalar, const R: usize, const C: usize> Matrix<T, R, C> {
         m
     }
 
+    /// Builds a matrix with `value` in every entry.
+    pub fn splat(value: T) -> Self {
+        Self::from_rows([[value; C]; R])
+    }
+
+    /// Returns the rows.
+    pub fn to_rows(self) -> [[T; C]; R] {
+        let mut rows = [[T::ZERO; C]; R];
+        for r in 0..R {
+            rows[r] = self.row(r).to_array();
+        }
+        rows
+    }
+
     /// Returns row `r`.
     pub fn row<K: Integer>(self, r: K) -> Vector<T, C> {
         let mut row = Vector::<T, C>::ZERO;

@@ -1,5 +1,6 @@
 //! Building vectors, and what they offer beyond their components' own methods.
 
+use super::lerp;
 use crate::func;
 use crate::value::{DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4};
 use crate::value::{Element, Integer, Matrix, Real, Scalar, Vector};
@@ -138,6 +139,35 @@ impl<T: Real, const N: usize> Vector<T, N> {
     pub fn normalize(self) -> Self {
         self * (1 / self.norm())
     }
+
+    /// Like [`normalize`](Self::normalize), but gives zero where the square of the length is zero, subnormal
+    /// or not finite.
+    pub fn normalize_or_zero(self) -> Self {
+        if self.norm_squared().is_normal() { self.normalize() } else { Self::ZERO }
+    }
+
+    /// Returns the distance between two points.
+    pub fn distance(self, other: Self) -> T {
+        (self - other).norm()
+    }
+
+    /// Mirrors the vector in the plane whose normal is `normal`, which must have length one.
+    pub fn reflect(self, normal: Self) -> Self {
+        self - 2 * self.dot(normal) * normal
+    }
+
+    /// Goes in a straight line from `self` at `t = 0` to `other` at `t = 1`.
+    pub fn lerp(self, other: Self, t: T) -> Self {
+        lerp(self, other, t)
+    }
+}
+
+#[func]
+impl<T: Scalar> Vector<T, 1> {
+    /// Adds a last component.
+    pub fn extend(self, y: T) -> Vector<T, 2> {
+        vec2(self.x, y)
+    }
 }
 
 #[func]
@@ -145,6 +175,11 @@ impl<T: Scalar> Vector<T, 2> {
     /// Returns the signed area of the parallelogram that the two vectors span.
     pub fn cross(self, other: Self) -> T {
         self.x * other.y - self.y * other.x
+    }
+
+    /// Returns the vector turned a quarter turn, from x towards y.
+    pub fn perp(self) -> Self {
+        vec2(-self.y, self.x)
     }
 
     /// Adds a last component.

@@ -199,6 +199,22 @@ impl<T, const N: usize> From<Vector<T, N>> for [T; N] {
     }
 }
 
+/// Each inner array is a row.
+impl<T, const R: usize, const C: usize> From<[[T; C]; R]> for Matrix<T, R, C> {
+    #[inline]
+    fn from(items: [[T; C]; R]) -> Self {
+        Matrix { items }
+    }
+}
+
+/// Each inner array is a row.
+impl<T, const R: usize, const C: usize> From<Matrix<T, R, C>> for [[T; C]; R] {
+    #[inline]
+    fn from(matrix: Matrix<T, R, C>) -> Self {
+        matrix.items
+    }
+}
+
 impl<T: Scalar, const N: usize> Default for Vector<T, N> {
     fn default() -> Self {
         Element::ZERO

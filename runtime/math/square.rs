@@ -1,0 +1,109 @@
+//! Determinants, inverses and linear systems.
+
+use super::{Linear, select, vec3};
+use crate::func;
+use crate::value::{Matrix, Real, Scalar, Vector};
+
+#[func]
+impl<T: Scalar, const N: usize> Matrix<T, N, N> {
+    /// Returns the determinant of a matrix from 1×1 to 4×4. It is exact for signed integers that do not
+    /// overflow.
+    ///
+    /// A larger matrix does not compile:
+    ///
+    /// ```compile_fail,E0080
+    /// fieldloom::Matrix::<f32, 5, 5>::IDENTITY.determinant();
+    /// ```
+    #[inline(always)]
+    pub fn determinant(self) -> T {
+        const { assert!(1 <= N && N <= 4, "`determinant` needs a matrix from 1x1 to 4x4") };
+        // A polynomial, unlike a product of pivots, has the right derivative at a singular matrix too.
+        if N == 1 {
+            self[[0, 0]]
+        } else if N == 2 {
+            minor(self, 0, 0, 1)
+        } else if N == 3 {
+            vec3(self[[0, 0]], self[[0, 1]], self[[0, 2]]).dot(vec3(
+                minor(self, 1, 1, 2),
+                minor(self, 1, 2, 0),
+                minor(self, 1, 0, 1),
+            ))
+        } else {
+            complementary(self, [0, 1, 2, 3])
+                + complementary(self, [0, 2, 3, 1])
+                + complementary(self, [0, 3, 1, 2])
+        }
+    }
+}
+
+/// The determinant of columns `left` and `right` in rows `top` and `top + 1`.
+#[func]
+#[inline(always)]
+fn minor<T: Scalar, const N: usize>(m: Matrix<T, N, N>, top: i32, left: i32, right: i32) -> T {
+    m[[top, left]] * m[[top + 1, right]] - m[[top, right]] * m[[top + 1, left]]
+}
+
+/// The two terms of a 4×4 determinant that pair the columns in this way. The permutation is even.
+#[func]
+#[inline(always)]
+fn complementary<T: Scalar, const N: usize>(m: Matrix<T, N, N>, [a, b, c, d]: [i32; 4]) -> T {
+    minor(m, 0, a, b) * minor(m, 2, c, d) + minor(m, 0, c, d) * minor(m, 2, a, b)
+}
+
+#[func]
+impl<T: Real, const N: usize> Matrix<T, N, N> {
+    /// Returns the inverse. A singular matrix gives infinities, NaNs or, through rounding, huge entries.
+    pub fn inverse(self) -> Self {
+        Self::from_cols(eliminate(rows(self), rows(Self::IDENTITY))).transpose()
+    }
+
+    /// Returns the `x` with `self * x == b`. A singular matrix gives infinities, NaNs or, through rounding,
+    /// huge components.
+    ///
+    /// ```
+    /// use fieldloom::prelude::*;
+    ///
+    /// let m = Mat2::from_rows([[0.0, 2.0], [4.0, 1.0]]);
+    /// assert_eq!(m.solve(vec2(6.0, 7.0)), vec2(1.0, 3.0));
+    /// ```
+    pub fn solve(self, b: Vector<T, N>) -> Vector<T, N> {
+        Vector::from_array(eliminate(rows(self), b.to_array()))
+    }
+}
+
+#[func]
+#[inline(always)]
+fn rows<T: Real, const N: usize>(m: Matrix<T, N, N>) -> [Vector<T, N>; N] {
+    let mut rows = [Vector::<T, N>::ZERO; N];
+    for r in 0..N {
+        rows[r] = m.row(r);
+    }
+    rows
+}
+
+/// Solves `a * x == b`, all given by rows, by Gaussian elimination with partial pivoting. Cramer's rule is
+/// shorter, but its products overflow long before the answer does, and it can lose twice as many digits.
+#[func]
+#[inline(always)]
+fn eliminate<T: Real, B: Linear<T>, const N: usize>(mut a: [Vector<T, N>; N], mut b: [B; N]) -> [B; N] {
+    for k in 0..N {
+        for r in k + 1..N {
+            let larger = a[r][k].abs() > a[k][k].abs();
+            (a[k], b[k], a[r], b[r]) = select(larger, (a[r], b[r], a[k], b[k]), (a[k], b[k], a[r], b[r]));
+        }
+        let (pivot, right) = (a[k], b[k]);
+        for r in k + 1..N {
+            let factor = a[r][k] / pivot[k];
+            a[r] -= pivot * factor;
+            b[r] -= right * factor;
+        }
+    }
+    for k in (0..N).rev() {
+        let mut rest = b[k];
+        for c in k + 1..N {
+            rest -= b[c] * a[k][c];
+        }
+        b[k] = rest / a[k][k];
+    }
+    b
+}
