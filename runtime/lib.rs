@@ -4,6 +4,7 @@
 // Generated code names this crate by its own name, and `math` is generated code too.
 extern crate self as fieldloom;
 
+mod autodiff;
 mod device;
 mod error;
 mod field;

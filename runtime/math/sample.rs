@@ -23,7 +23,10 @@ use crate::value::{Coord, Element, Real, Vector};
 /// # Panics
 /// If the field is empty.
 #[func]
-pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>, position: Vector<T, N>) -> A {
+pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(
+    field: &Field<A, N>,
+    position: Vector<T, N>,
+) -> A {
     let (first, extents) = bounds(field);
     let last = first + (extents - 1);
     let inside = position.clamp(first.cast::<T>(), last.cast::<T>());
@@ -50,7 +53,10 @@ pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>
 /// # Panics
 /// If the field is empty.
 #[func]
-pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>, position: Vector<T, N>) -> A {
+pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
+    field: &Field<A, N>,
+    position: Vector<T, N>,
+) -> A {
     let (first, extents) = bounds(field);
     let (floor, period) = (position.floor(), extents.cast::<T>());
     // Lanes divide floats much faster than integers, and whole numbers keep this exact.

@@ -1,0 +1,5 @@
+//! Derivatives across launches: the tape, forward mode, and what a field remembers for them.
+
+mod session;
+
+pub(crate) use session::Session;
