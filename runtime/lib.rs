@@ -24,6 +24,8 @@ pub mod __private;
 
 pub use error::Error;
 pub use field::FieldBuilder;
+pub use math::{DQuat, Quat, Quaternion};
+pub use mint;
 pub use ndarray;
 #[doc(inline)]
 pub use prelude::*;
@@ -44,6 +46,7 @@ pub mod prelude {
     pub use crate::device::{Device, Simd};
     pub use crate::field::Field;
     pub use crate::lang::ranges::ndrange;
+    pub use crate::math::Rng;
     pub use crate::math::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
     pub use crate::value::{Coord, Element, Matrix, Real, Scalar, Vector};
     pub use crate::value::{DMat2, DMat3, DMat4, Mat2, Mat3, Mat4};

@@ -29,7 +29,7 @@ fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
     a: &V<A, M>,
     b: &V<B, M>,
 ) -> V<A::Out, M> {
-    const { assert!(!A::MATRICES, "a matrix cannot be divided by a matrix; multiply by its `inverse()`") };
+    const { assert!(!A::MATRICES, "cannot divide by a matrix or a quaternion; multiply by its `inverse()`") };
     componentwise!(cx, A::Out, |k| {
         let divisor = A::right(b, k);
         if const { !<A::Out as Num>::S::IS_FLOAT } {
@@ -83,6 +83,24 @@ fn add_term<const PRODUCT: u8, const REST: u8, S: Prim, M: Mode>(
     if REST == op::SUB { cx.op::<REST, S>(product, c, site) } else { cx.op::<PRODUCT, S>(c, product, site) }
 }
 
+/// The factors of one term of component `k` of a product, the first with the term's sign.
+#[inline(always)]
+fn factors<A: Times<B>, B: Element, M: Mode>(
+    cx: &M,
+    site: Site,
+    a: &V<A, M>,
+    b: &V<B, M>,
+    k: usize,
+    term: usize,
+) -> [V<<A::Out as Num>::S, M>; 2] {
+    let [x, y] = A::factors(a, b, k, term);
+    if const { A::SUBTRACTS } && A::negated(k, term) {
+        [cx.op::<{ op::NEG }, _>(x, x, site), y]
+    } else {
+        [x, y]
+    }
+}
+
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
     cx: &M,
@@ -93,7 +111,7 @@ pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
     componentwise!(cx, R, |k| {
         let mut sum = cx.splat(Element::ZERO);
         unrolled!(A::TERMS, |term| {
-            let [x, y] = A::factors(a, b, k, term);
+            let [x, y] = factors(cx, site, a, b, k, term);
             sum = match term {
                 0 => cx.op::<{ op::MUL }, _>(x, y, site),
                 _ => add_term::<{ op::ADD }, { op::ADD }, _, M>(cx, site, [x, y], sum),
@@ -119,7 +137,7 @@ macro_rules! fused {
             componentwise!(cx, R, |k| {
                 let mut sum = $left::$side(c, k);
                 unrolled!(A::TERMS, |term| {
-                    let factors = A::factors(a, b, if P::LEN == 1 { 0 } else { k }, term);
+                    let factors = factors(cx, site, a, b, if P::LEN == 1 { 0 } else { k }, term);
                     sum = match term {
                         0 => add_term::<{ op::$product }, { op::$rest }, _, M>(cx, site, factors, sum),
                         _ => add_term::<{ op::$product }, { op::ADD }, _, M>(cx, site, factors, sum),

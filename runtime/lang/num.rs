@@ -1,21 +1,21 @@
 //! The types that have arithmetic, and how two of them meet in an operator.
 
+use crate::math::Quaternion;
 use crate::mode::Mode;
-use crate::value::{Element, Matrix, Prim, Scalar, V, Vector, filled};
+use crate::value::{Element, Matrix, Prim, Scalar, V, Vector};
 
-/// A primitive, or a vector or matrix of them: something that operators act on component by component.
+/// A primitive, or a vector, matrix or quaternion of them: something that operators act on component by component.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no arithmetic",
-    note = "operators work on numbers, vectors and matrices"
+    note = "operators work on numbers, vectors, matrices and quaternions"
 )]
 pub trait Num: Element {
     type S: Prim;
     /// The same shape with other components.
     type With<D: Scalar>: Num<S = D>;
     const LEN: usize;
-    fn components<M: Mode>(value: &V<Self, M>) -> &[V<Self::S, M>];
-    fn components_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<Self::S, M>];
-    fn splat<M: Mode>(component: V<Self::S, M>) -> V<Self, M>;
+    fn component<M: Mode>(value: &V<Self, M>, k: usize) -> V<Self::S, M>;
+    fn component_mut<M: Mode>(value: &mut V<Self, M>, k: usize) -> &mut V<Self::S, M>;
 }
 
 impl<T: Prim> Num for T {
@@ -24,18 +24,13 @@ impl<T: Prim> Num for T {
     const LEN: usize = 1;
 
     #[inline(always)]
-    fn components<M: Mode>(value: &V<T, M>) -> &[V<T, M>] {
-        std::slice::from_ref(value)
+    fn component<M: Mode>(value: &V<T, M>, _: usize) -> V<T, M> {
+        *value
     }
 
     #[inline(always)]
-    fn components_mut<M: Mode>(value: &mut V<T, M>) -> &mut [V<T, M>] {
-        std::slice::from_mut(value)
-    }
-
-    #[inline(always)]
-    fn splat<M: Mode>(component: V<T, M>) -> V<T, M> {
-        component
+    fn component_mut<M: Mode>(value: &mut V<T, M>, _: usize) -> &mut V<T, M> {
+        value
     }
 }
 
@@ -45,18 +40,13 @@ impl<T: Scalar, const N: usize> Num for Vector<T, N> {
     const LEN: usize = N;
 
     #[inline(always)]
-    fn components<M: Mode>(value: &V<Self, M>) -> &[V<T, M>] {
-        &value.items
+    fn component<M: Mode>(value: &V<Self, M>, k: usize) -> V<T, M> {
+        value.items[k]
     }
 
     #[inline(always)]
-    fn components_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<T, M>] {
-        &mut value.items
-    }
-
-    #[inline(always)]
-    fn splat<M: Mode>(component: V<T, M>) -> V<Self, M> {
-        V::new(Vector { items: filled(component) })
+    fn component_mut<M: Mode>(value: &mut V<Self, M>, k: usize) -> &mut V<T, M> {
+        &mut value.items[k]
     }
 }
 
@@ -66,18 +56,34 @@ impl<T: Scalar, const R: usize, const C: usize> Num for Matrix<T, R, C> {
     const LEN: usize = R * C;
 
     #[inline(always)]
-    fn components<M: Mode>(value: &V<Self, M>) -> &[V<T, M>] {
-        value.items.as_flattened()
+    fn component<M: Mode>(value: &V<Self, M>, k: usize) -> V<T, M> {
+        value.items.as_flattened()[k]
     }
 
     #[inline(always)]
-    fn components_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<T, M>] {
-        value.items.as_flattened_mut()
+    fn component_mut<M: Mode>(value: &mut V<Self, M>, k: usize) -> &mut V<T, M> {
+        &mut value.items.as_flattened_mut()[k]
+    }
+}
+
+impl<T: Scalar> Num for Quaternion<T> {
+    type S = T;
+    type With<D: Scalar> = Quaternion<D>;
+    const LEN: usize = 4;
+
+    #[inline(always)]
+    fn component<M: Mode>(value: &V<Self, M>, k: usize) -> V<T, M> {
+        *[&value.x, &value.y, &value.z, &value.w][k]
     }
 
     #[inline(always)]
-    fn splat<M: Mode>(component: V<T, M>) -> V<Self, M> {
-        V::new(Matrix { items: filled(filled(component)) })
+    fn component_mut<M: Mode>(value: &mut V<Self, M>, k: usize) -> &mut V<T, M> {
+        match k {
+            0 => &mut value.x,
+            1 => &mut value.y,
+            2 => &mut value.z,
+            _ => &mut value.w,
+        }
     }
 }
 
@@ -87,7 +93,7 @@ macro_rules! componentwise {
         $crate::mode::scoped!($cx, {
             let mut out = <$t as $crate::value::Value>::blank($cx);
             $crate::value::unrolled!(<$t as $crate::lang::num::Num>::LEN, |$k| {
-                <$t as $crate::lang::num::Num>::components_mut(&mut out)[$k] = $component
+                *<$t as $crate::lang::num::Num>::component_mut(&mut out, $k) = $component
             });
             out
         })
@@ -98,7 +104,7 @@ pub(crate) use componentwise;
 /// Component `k` of a value.
 #[inline(always)]
 pub(crate) fn part<T: Num, M: Mode>(value: &V<T, M>, k: usize) -> V<T::S, M> {
-    T::components(value)[k]
+    T::component(value, k)
 }
 
 /// How the operands of an operator meet: a scalar stands for each component of the other side.
@@ -109,7 +115,7 @@ pub(crate) fn part<T: Num, M: Mode>(value: &V<T, M>, k: usize) -> V<T::S, M> {
 )]
 pub trait Meet<B: Element>: Element {
     type Out: Num;
-    /// Both sides are matrices, which `/` and `%` refuse: they would not mean what they seem to.
+    /// Both sides are matrices or quaternions, which `/` and `%` refuse: they would not mean what they seem to.
     const MATRICES: bool = false;
     fn left<M: Mode>(a: &V<Self, M>, k: usize) -> V<<Self::Out as Num>::S, M>;
     fn right<M: Mode>(b: &V<B, M>, k: usize) -> V<<Self::Out as Num>::S, M>;
@@ -125,6 +131,8 @@ pub trait Times<B: Element>: Element {
     type Out: Num<S: Scalar>;
     /// Each component of the result is the sum of this many products.
     const TERMS: usize = 1;
+    /// Whether any term is [negated](Times::negated). Where none is, the test is never compiled.
+    const SUBTRACTS: bool = false;
     /// The factors of one term of component `k`.
     fn factors<M: Mode>(
         a: &V<Self, M>,
@@ -132,6 +140,11 @@ pub trait Times<B: Element>: Element {
         k: usize,
         term: usize,
     ) -> [V<<Self::Out as Num>::S, M>; 2];
+    /// Whether that term is subtracted.
+    #[inline(always)]
+    fn negated(_k: usize, _term: usize) -> bool {
+        false
+    }
 }
 
 /// Component `k` of a vector or matrix, or the scalar itself.
@@ -183,6 +196,7 @@ macro_rules! times {
 meet! {
     [T: Prim] T, T => T;
     [T: Scalar, const R: usize, const C: usize] Matrix<T, R, C>, Matrix<T, R, C> => Matrix<T, R, C>, true;
+    [T: Scalar] Quaternion<T>, Quaternion<T> => Quaternion<T>, true;
 }
 
 meet_and_times! {
@@ -191,6 +205,8 @@ meet_and_times! {
     [const N: usize] T, Vector<T, N> => Vector<T, N>;
     [const R: usize, const C: usize] Matrix<T, R, C>, T => Matrix<T, R, C>;
     [const R: usize, const C: usize] T, Matrix<T, R, C> => Matrix<T, R, C>;
+    [] Quaternion<T>, T => Quaternion<T>;
+    [] T, Quaternion<T> => Quaternion<T>;
 }
 
 times! {
@@ -199,6 +215,25 @@ times! {
         |m, v, k, term| [m.items[k][term], v.items[term]];
     [const R: usize, const K: usize, const C: usize] Matrix<T, R, K>, Matrix<T, K, C> => Matrix<T, R, C>, K,
         |a, b, k, term| [a.items[k / C][term], b.items[term][k % C]];
+}
+
+/// The Hamilton product. Term `term` takes that component of the left side.
+impl<T: Scalar> Times<Self> for Quaternion<T> {
+    type Out = Self;
+    const TERMS: usize = 4;
+    const SUBTRACTS: bool = true;
+
+    #[inline(always)]
+    fn factors<M: Mode>(a: &V<Self, M>, b: &V<Self, M>, k: usize, term: usize) -> [V<T, M>; 2] {
+        // With i, j, k and 1 numbered from 0, the product of units `m` and `n` is plus or minus unit `m ^ n ^ 3`.
+        [part(a, term), part(b, k ^ term ^ 3)]
+    }
+
+    #[inline(always)]
+    fn negated(k: usize, term: usize) -> bool {
+        // kj = -i, ik = -j, ji = -k, and each of the three squares to -1.
+        matches!((k, term), (0, 2) | (1, 0) | (2, 1) | (3, 0..=2))
+    }
 }
 
 /// Whether `test` holds for every component.

@@ -37,7 +37,7 @@ impl<T: Element, const N: usize> Sequence for [T; N] {
 }
 
 macro_rules! numeric {
-    ($($name:ident<$($size:ident),*> $flatten:ident;)*) => { $(
+    ($($name:ident<$($size:ident),*> $flatten:ident $flatten_mut:ident;)*) => { $(
         impl<T: Scalar, $(const $size: usize),*> Sequence for $name<T, $($size),*> {
             type Item = T;
             const LEN: usize = <Self as Num>::LEN;
@@ -49,17 +49,17 @@ macro_rules! numeric {
 
             #[inline(always)]
             fn items<M: Mode>(value: &V<Self, M>) -> &[V<T, M>] {
-                Num::components(value)
+                value.items.$flatten()
             }
 
             #[inline(always)]
             fn items_mut<M: Mode>(value: &mut V<Self, M>) -> &mut [V<T, M>] {
-                Num::components_mut(value)
+                value.items.$flatten_mut()
             }
         }
     )* };
 }
-numeric!(Vector<N> as_slice; Matrix<R, C> as_flattened;);
+numeric!(Vector<N> as_slice as_mut_slice; Matrix<R, C> as_flattened as_flattened_mut;);
 
 /// An index into a `Q`.
 #[diagnostic::on_unimplemented(

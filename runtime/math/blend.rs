@@ -22,7 +22,10 @@ use crate::value::{Element, Matrix, Real, Scalar, Vector};
     message = "`{Self}` is not `{T}`, or a vector or matrix of `{T}`",
     note = "nothing converts by itself: write `as` on a number or `.cast::<T>()` on a vector"
 )]
-pub trait Linear<T: Scalar>: Num<S = T> + Meet<Self, Out = Self> + Meet<T, Out = Self> + Times<T, Out = Self> {}
+pub trait Linear<T: Scalar>:
+    Num<S = T> + Meet<Self, Out = Self> + Meet<T, Out = Self> + Times<T, Out = Self>
+{
+}
 
 impl<T: Scalar> Linear<T> for T {}
 impl<T: Scalar, const N: usize> Linear<T> for Vector<T, N> {}

@@ -1,8 +1,9 @@
-//! The operators and componentwise methods of vectors and matrices for host code. Each runs the kernel
-//! language's own definition on one lane, so the two cannot disagree.
+//! The operators and componentwise methods of vectors, matrices and quaternions for host code. Each runs
+//! the kernel language's own definition on one lane, so the two cannot disagree.
 
 use std::ops;
 
+use super::Quaternion;
 use crate::lang::arith;
 use crate::lang::methods::NumberMethods;
 use crate::lang::num::{Meet, Num, Times};
@@ -28,7 +29,7 @@ macro_rules! operators {
 
         impl<T: Scalar, $($generics)*> std::iter::Sum for $t {
             fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
-                items.fold(Self::ZERO, |sum, item| sum + item)
+                items.fold(<Self as Element>::ZERO, |sum, item| sum + item)
             }
         }
     };
@@ -60,11 +61,13 @@ macro_rules! operators {
 }
 operators!(Vector<T, N>, [const N: usize]);
 operators!(Matrix<T, R, C>, [const R: usize, const C: usize]);
+operators!(Quaternion<T>, []);
 
 /// A scalar on the left. The orphan rule allows that only type by type.
 macro_rules! scalar_first {
     ($($s:ty),*) => { $(
         scalar_first!(@one $s: Add add, Sub sub, Mul mul, Div div, Rem rem);
+        scalar_first!(@impl $s, Mul mul, Quaternion<$s>, []);
     )* };
     (@one $s:ty: $($op:ident $method:ident),*) => { $(
         scalar_first!(@impl $s, $op $method, Vector<$s, N>, [const N: usize]);
@@ -143,5 +146,13 @@ impl<T: Scalar, const R: usize, const C: usize> Matrix<T, R, C> {
     #[inline]
     pub fn cast<D: Scalar>(self) -> Matrix<D, R, C> {
         Matrix { items: self.items.map(|row| row.map(T::convert)) }
+    }
+}
+
+impl<T: Scalar> Quaternion<T> {
+    /// Converts each component as `as` does.
+    #[inline]
+    pub fn cast<D: Scalar>(self) -> Quaternion<D> {
+        <[T; 4]>::from(self).map(T::convert).into()
     }
 }

@@ -3,12 +3,17 @@
 mod blend;
 mod decompose;
 mod host;
+mod interop;
 mod matrix;
+mod quaternion;
+mod random;
 mod sample;
 pub(crate) mod scalar;
 mod square;
 mod vector;
 
 pub use blend::{Linear, clamp, lerp, select, smoothstep};
+pub use quaternion::{DQuat, Quat, Quaternion};
+pub use random::Rng;
 pub use sample::{sample_clamped, sample_wrapped};
 pub use vector::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};

@@ -23,14 +23,19 @@ use crate::value::{Coord, Element, Real, Vector};
 /// # Panics
 /// If the field is empty.
 #[func]
-pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>, position: Vector<T, N>) -> A {
+pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(
+    field: &Field<A, N>,
+    position: Vector<T, N>,
+) -> A {
     let (first, extents) = bounds(field);
     let last = first + (extents - 1);
-    let inside = position.clamp(first.cast::<T>(), last.cast::<T>());
-    let floor = inside.floor();
-    // A float may be a NaN, or have rounded past the edge.
-    let low = floor.cast::<i32>().max(first).min(last);
-    blend_corners(field, low, (low + 1).min(last), inside - floor)
+    // This leaves no infinity, and moves nothing that an index can reach.
+    let finite = position.clamp(-4e9, 4e9);
+    let floor = finite.floor();
+    let below = floor.cast::<i32>().min(last);
+    let (low, high) = (below.max(first), (below + 1).min(last).max(first));
+    // Beyond an edge the box has no width, and its one cell gets a weight of exactly one.
+    blend_corners(field, low, high, (finite - floor) * (high - low).cast::<T>())
 }
 
 /// Like [`sample_clamped`], but the field repeats: along each axis, the first cell follows the last.
@@ -50,13 +55,17 @@ pub fn sample_clamped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>
 /// # Panics
 /// If the field is empty.
 #[func]
-pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>, position: Vector<T, N>) -> A {
+pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
+    field: &Field<A, N>,
+    position: Vector<T, N>,
+) -> A {
     let (first, extents) = bounds(field);
     let (floor, period) = (position.floor(), extents.cast::<T>());
     // Lanes divide floats much faster than integers, and whole numbers keep this exact.
     let cells = floor - first.cast::<T>();
     let low = (cells - (cells / period).floor() * period).cast::<i32>().max(0).min(extents - 1);
     let mut high = low + 1;
+    #[unroll]
     for axis in 0..N {
         high[axis] = select(high[axis] == extents[axis], 0, high[axis]);
     }
@@ -67,6 +76,7 @@ pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(field: &Field<A, N>
 #[func]
 fn bounds<A: Element, const N: usize>(field: &Field<A, N>) -> (Coord<N>, Coord<N>) {
     let (mut first, mut extents) = (Coord::<N>::ZERO, Coord::<N>::ZERO);
+    #[unroll]
     for axis in 0..N {
         (first[axis], extents[axis]) = (first_index(field, axis), field.extent(axis));
     }
@@ -90,8 +100,10 @@ fn blend_corners<T: Real, A: Linear<T>, const N: usize>(
     along: Vector<T, N>,
 ) -> A {
     let mut sum = A::ZERO;
+    #[unroll]
     for corner in 0..const { 1 << N } {
         let (mut index, mut weight) = (low, T::ONE);
+        #[unroll]
         for axis in 0..N {
             let far = corner >> axis & 1 == 1;
             index[axis] = select(far, high[axis], low[axis]);

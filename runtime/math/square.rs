@@ -75,6 +75,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
 #[inline(always)]
 fn rows<T: Real, const N: usize>(m: Matrix<T, N, N>) -> [Vector<T, N>; N] {
     let mut rows = [Vector::<T, N>::ZERO; N];
+    #[unroll]
     for r in 0..N {
         rows[r] = m.row(r);
     }
@@ -86,22 +87,33 @@ fn rows<T: Real, const N: usize>(m: Matrix<T, N, N>) -> [Vector<T, N>; N] {
 #[func]
 #[inline(always)]
 fn eliminate<T: Real, B: Linear<T>, const N: usize>(mut a: [Vector<T, N>; N], mut b: [B; N]) -> [B; N] {
+    #[unroll]
     for k in 0..N {
-        for r in k + 1..N {
-            let larger = a[r][k].abs() > a[k][k].abs();
-            (a[k], b[k], a[r], b[r]) = select(larger, (a[r], b[r], a[k], b[k]), (a[k], b[k], a[r], b[r]));
+        #[unroll]
+        for r in 1..N {
+            if r > k {
+                let larger = a[r][k].abs() > a[k][k].abs();
+                (a[k], b[k], a[r], b[r]) = select(larger, (a[r], b[r], a[k], b[k]), (a[k], b[k], a[r], b[r]));
+            }
         }
         let (pivot, right) = (a[k], b[k]);
-        for r in k + 1..N {
-            let factor = a[r][k] / pivot[k];
-            a[r] -= pivot * factor;
-            b[r] -= right * factor;
+        #[unroll]
+        for r in 1..N {
+            if r > k {
+                let factor = a[r][k] / pivot[k];
+                a[r] -= pivot * factor;
+                b[r] -= right * factor;
+            }
         }
     }
+    #[unroll]
     for k in (0..N).rev() {
         let mut rest = b[k];
-        for c in k + 1..N {
-            rest -= b[c] * a[k][c];
+        #[unroll]
+        for c in 1..N {
+            if c > k {
+                rest -= b[c] * a[k][c];
+            }
         }
         b[k] = rest / a[k][k];
     }

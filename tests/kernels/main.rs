@@ -23,7 +23,6 @@ mod enums;
 mod fast_paths;
 mod faults;
 mod funcs;
-mod linalg;
 mod literals;
 mod loops;
 mod maths;

@@ -72,6 +72,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
 fn same_vector<T: Real, const FROM: usize, const TO: usize>(v: Vector<T, FROM>) -> Vector<T, TO> {
     let mut same = Vector::<T, TO>::ZERO;
     if FROM == TO {
+        #[unroll]
         for k in 0..TO {
             same[k] = v[k];
         }
@@ -85,7 +86,9 @@ fn same_vector<T: Real, const FROM: usize, const TO: usize>(v: Vector<T, FROM>) 
 fn same_matrix<T: Real, const FROM: usize, const TO: usize>(m: Matrix<T, FROM, FROM>) -> Matrix<T, TO, TO> {
     let mut same = Matrix::<T, TO, TO>::ZERO;
     if FROM == TO {
+        #[unroll]
         for r in 0..TO {
+            #[unroll]
             for c in 0..TO {
                 same[[r, c]] = m[[r, c]];
             }

@@ -27,7 +27,7 @@ pub(super) fn polar<T: Real>(m: Square<T>) -> (Square<T>, Square<T>) {
 pub(super) fn sym_eigen<T: Real>(m: Square<T>) -> (Vector<T, 3>, Square<T>) {
     // `off[k]` couples the two axes other than `k`.
     let (diagonal, off) = (vec3(m[[0, 0]], m[[1, 1]], m[[2, 2]]), vec3(m[[1, 2]], m[[0, 2]], m[[0, 1]]));
-    let unit = working_unit(diagonal.abs().max(off.abs()).max_element());
+    let unit = working_unit([diagonal, off, off]);
     let (mut diagonal, mut off, mut v) = (diagonal * (1 / unit), off * (1 / unit), axes::<T>());
     for _ in 0..MOST_SWEEPS {
         if !any_coupled(diagonal, off) {
@@ -49,7 +49,7 @@ pub(super) fn sym_eigen<T: Real>(m: Square<T>) -> (Vector<T, 3>, Square<T>) {
 #[func]
 pub(super) fn svd<T: Real>(m: Square<T>) -> (Square<T>, Vector<T, 3>, Square<T>) {
     let [x, y, z] = [m.col(0), m.col(1), m.col(2)];
-    let unit = working_unit(x.abs().max(y.abs()).max(z.abs()).max_element());
+    let unit = working_unit([x, y, z]);
     let (mut b, mut v) = ([x * (1 / unit), y * (1 / unit), z * (1 / unit)], axes::<T>());
     for _ in 0..MOST_SWEEPS {
         if !any_coupled(squares(b), vec3(b[1].dot(b[2]), b[0].dot(b[2]), b[0].dot(b[1]))) {
@@ -74,13 +74,14 @@ pub(super) fn svd<T: Real>(m: Square<T>) -> (Square<T>, Vector<T, 3>, Square<T>)
     (Matrix::from_cols([first, second, third]), sigma * unit, Matrix::from_cols(v))
 }
 
-/// A power of two, so that dividing by it is exact, which brings `largest` near 2²⁴. Its fourth power then fits
-/// an `f32`, with the most room below it for small entries.
+/// A power of two, so that dividing by it is exact, which brings the largest entry near 2²⁴. Its fourth power
+/// then fits an `f32`, with the most room below it for small entries. If an entry is not finite, nor is this.
 #[func]
 #[inline(always)]
-fn working_unit<T: Real>(largest: T) -> T {
-    let power = T::from_bits(largest.to_bits() & T::INFINITY.to_bits());
-    (power * (1.0 / 16_777_216.0)).max(T::MIN_POSITIVE)
+fn working_unit<T: Real>([x, y, z]: Columns<T>) -> T {
+    let shrink = 1.0 / 16_777_216.0;
+    let size = (x.abs() * shrink + y.abs() * shrink + z.abs() * shrink).sum();
+    T::from_bits(size.to_bits() & T::INFINITY.to_bits()).max(T::MIN_POSITIVE)
 }
 
 /// Whether the symmetric matrix `[[a, off], [off, b]]` is further from diagonal than rounding explains.
@@ -128,7 +129,6 @@ fn descending<T: Real>(keys: Vector<T, 3>, [x, y, z]: Columns<T>) -> Columns<T> 
 #[func]
 #[inline(always)]
 fn ascending<T: Real>(v: Vector<T, 3>) -> Vector<T, 3> {
-    // Unlike `min` and `max`, swaps keep a NaN.
     let (x, y) = select(v.x > v.y, (v.y, v.x), (v.x, v.y));
     let (y, z) = select(y > v.z, (v.z, y), (y, v.z));
     select(x > y, vec3(y, x, z), vec3(x, y, z))

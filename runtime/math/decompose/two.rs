@@ -48,7 +48,7 @@ fn rotation<T: Real>(direction: Vector<T, 2>) -> Matrix<T, 2, 2> {
 #[inline(always)]
 pub(super) fn direction_and_length<T: Real>(v: Vector<T, 2>) -> (Vector<T, 2>, T) {
     let scale = v.abs().max_element();
-    let scaled = if scale == 0 { vec2(T::ONE, T::ZERO) } else { v / scale };
+    let scaled = if v == Vector::ZERO { vec2(T::ONE, T::ZERO) } else { v / scale };
     let length = scaled.norm();
     (scaled * (1 / length), scale * length)
 }
