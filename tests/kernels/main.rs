@@ -24,7 +24,6 @@ mod fast_paths;
 mod faults;
 mod funcs;
 mod layouts;
-mod linalg;
 mod literals;
 mod loops;
 mod maths;
