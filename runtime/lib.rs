@@ -24,6 +24,7 @@ pub mod __private;
 
 pub use error::Error;
 pub use field::FieldBuilder;
+pub use launch::Fields as Args;
 pub use ndarray;
 #[doc(inline)]
 pub use prelude::*;
@@ -33,6 +34,8 @@ pub use value::{IMat2, IMat3, IMat4, Integer, UMat2, UMat3, UMat4};
 pub mod guide {
     #[doc = include_str!("../docs/language.md")]
     pub mod language {}
+    #[doc = include_str!("../docs/elements.md")]
+    pub mod elements {}
     #[doc = include_str!("../docs/fields.md")]
     pub mod fields {}
 }

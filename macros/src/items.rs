@@ -135,9 +135,10 @@ fn trait_item(mut block: syn::ItemTrait) -> TokenStream {
 }
 
 /// On an error the signature is still emitted, so that callers compile and one mistake gives one message.
-fn function_item(signature: Signature, body: &syn::Block) -> TokenStream {
+fn function_item(mut signature: Signature, body: &syn::Block) -> TokenStream {
     compile(&signature, body).unwrap_or_else(|errors| {
         let errors = errors.into_compile_error();
+        signature.excuse_refused_types();
         let stub = emit::stub(&signature);
         quote!(#errors #stub)
     })

@@ -10,7 +10,10 @@ mod ir;
 mod items;
 mod lower;
 mod methods;
+#[cfg(test)]
+mod mutation;
 mod signature;
+mod types;
 mod uses;
 
 use syn::{DeriveInput, Error, Result, parse_macro_input};

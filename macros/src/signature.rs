@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, FnArg, Generics, Pat, Result, ReturnType, Type, Visibility, parse_quote};
 
 use crate::Errors;
+use crate::types::{erroneous, refusal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -157,6 +158,16 @@ impl Signature {
         }
     }
 
+    /// Puts its error in the place of each parameter's type that is refused. Rustc reports the error once, and lets
+    /// callers pass anything there.
+    pub fn excuse_refused_types(&mut self) {
+        for param in &mut self.params {
+            if let Some(error) = refusal(&param.ty) {
+                param.ty = erroneous(error);
+            }
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         let (mut errors, attribute, host) = (Errors::default(), self.kind.attribute(), &self.host);
         let qualifiers = [
@@ -174,16 +185,9 @@ impl Signature {
             let message = "a kernel cannot take `self`; make it a free function and pass it the fields";
             errors.push(Error::new_spanned(receiver, message));
         }
-        for ty in self.params.iter().map(|param| &param.ty).chain([&self.output()]) {
-            let word = match bare(ty) {
-                Type::ImplTrait(_) => "impl",
-                Type::TraitObject(_) => "dyn",
-                _ => continue,
-            };
-            let message =
-                format!("kernels have no `{word} Trait`; name a type parameter instead, as in `<F: Trait>`");
-            errors.push(Error::new_spanned(ty, message));
-        }
+        let output = self.output();
+        let types = self.params.iter().map(|param| &param.ty).chain([&output]);
+        types.filter_map(refusal).for_each(|error| errors.push(error));
         if let Type::Reference(reference) = bare(&self.output()) {
             errors.push(Error::new_spanned(
                 reference,

@@ -105,7 +105,8 @@ pub(crate) fn part<T: Num, M: Mode>(value: &V<T, M>, k: usize) -> V<T::S, M> {
 #[diagnostic::on_unimplemented(
     message = "cannot combine `{Self}` with `{B}`",
     label = "nothing converts by itself",
-    note = "write `as` on a number or `.cast::<T>()` on a vector; shapes must match, or one side be a scalar"
+    note = "write `as` on a number or `.cast::<T>()` on a vector; shapes must match, or one side be a scalar",
+    note = "a struct has no operators in a kernel; give it a named method in a `#[func] impl`"
 )]
 pub trait Meet<B: Element>: Element {
     type Out: Num;

@@ -148,12 +148,21 @@ pub trait Members: Value {
     }
 }
 
+/// `T`, once `Self` is known. If the first pick names no member, the second has no type and is not reported too.
+pub trait Then<T> {
+    type Same;
+}
+
+impl<U: ?Sized, T> Then<T> for U {
+    type Same = T;
+}
+
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn member<A: Members, U: Value + ?Sized, M: Mode>(
     cx: &M,
     whole: &V<A, M>,
     pick: impl Fn(&mut V<A::Whole, M>) -> &mut V<U, M>,
-    model: impl Fn(&mut V<A::Whole, One>) -> &mut V<U, One>,
+    model: impl Fn(&mut <U as Then<V<A::Whole, One>>>::Same) -> &mut V<U, One>,
 ) -> V<A::Part<U>, M> {
     A::step(cx, whole, pick, model)
 }
@@ -243,6 +252,11 @@ pub trait Stored {}
 impl<T> Stored for At<T> {}
 
 /// The start of a place whose last step, a `P`, may be written.
+#[diagnostic::on_unimplemented(
+    message = "this `{P}` is a plain member of an `Args` struct, which kernels can only read",
+    label = "the change would be lost",
+    note = "return the new value, or keep it in a field of rank 0"
+)]
 pub trait Writes<P: ?Sized> {}
 impl<T: Element, P: ?Sized> Writes<P> for T {}
 
@@ -262,7 +276,7 @@ macro_rules! __holds_fields {
     ([$($generics:tt)*] $holder:ty $(where $($clause:tt)*)?) => {
         impl<$($generics)*> $crate::__private::Stored for $holder $(where $($clause)*)? {}
 
-        impl<$($generics)* __P: $crate::__private::Stored + ?Sized> $crate::__private::Writes<__P> for $holder
+        impl<$($generics)* __P: $crate::__private::Stored + ?::core::marker::Sized> $crate::__private::Writes<__P> for $holder
         $(where $($clause)*)? {}
 
         impl<$($generics)*> $crate::__private::Slot for $holder $(where $($clause)*)? {

@@ -88,8 +88,8 @@ impl<'a, E: 'a> HollowRef<'a> for Vec<E> {
     message = "`{Self}` cannot implement a `#[func] trait`",
     note = "derive `Element` on a struct of plain values, or `Args` on one that holds fields"
 )]
-pub trait Behaviour: Arg + Receiver<Probe = Self> + Slot<Held = Self> + Sized {}
-impl<T: Arg + Receiver<Probe = T> + Slot<Held = T>> Behaviour for T {}
+pub trait Behaviour: Arg + Receiver<Probe = Self> + Slot<Held = Self> + Writes<Self> + Sized {}
+impl<T: Arg + Receiver<Probe = T> + Slot<Held = T> + Writes<T>> Behaviour for T {}
 
 /// A copy of a receiver that could be written. Only the method knows whether it takes `&mut self`: one that
 /// does opens the copy, which is then put back, and any other takes it through `Deref`.
@@ -120,7 +120,8 @@ impl<Root: ?Sized, P: Slot, M: Mode> Deref for Lent<Root, P, M> {
     message = "this method takes `&mut self`, but this `{T}` cannot be changed here",
     label = "cannot be changed",
     note = "a local must be `mut`, and be declared inside the parallel loop that changes it; a field must be `&mut`",
-    note = "if the method is named like one of a number or a vector, write `(&mut x).method(..)`"
+    note = "if the method is named like one of a number or a vector, write `(&mut x).method(..)`",
+    note = "in an argument of another method of the same value, call it first and name the result with `let`"
 )]
 pub trait Lend<T: Value, M: Mode> {
     fn open(&mut self) -> &mut V<T, M>;

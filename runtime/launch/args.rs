@@ -31,12 +31,15 @@ pub fn has_own_methods<T: Arg + ?Sized, M: Mode>(_: &V<T, M>) -> bool {
     T::HAS_OWN_METHODS
 }
 
-/// An argument that is made of fields, which a kernel may take by `&mut`.
+/// An argument that is made of fields, which a kernel may take by `&mut`: a field, a list of fields, or a struct
+/// that [derives](macro@crate::Args) `Args`. A kernel that takes `&mut S` for a type parameter `S` needs this bound.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by `&mut`",
-    note = "only fields can be written; return the value instead, or use a field of rank 0"
+    note = "only fields can be written; return the value instead, or use a field of rank 0",
+    note = "a type parameter that stands for fields needs the bound `fieldloom::Args`"
 )]
 pub trait Fields: Arg {
+    #[doc(hidden)]
     #[inline(always)]
     fn bind_fields(&mut self, binder: &mut Binder) -> V<Self, One> {
         self.bind_mut(binder)

@@ -51,10 +51,14 @@ impl Planes {
         planes::address(self.base, self.plane, offset, cell)
     }
 
-    /// Upholds invariant 3. The macro refuses such writes, so this folds away.
+    /// Upholds invariant 3. The macro refuses such writes, except to a `&` member of an `Args` struct, so this
+    /// mostly folds away.
     #[inline(always)]
     pub fn check_writable(&self) {
-        assert!(self.writable(), "fieldloom bug: a write to a field that is borrowed for reading");
+        assert!(
+            self.writable(),
+            "a kernel cannot write to a field that its `Args` struct holds by `&`; make that `&mut`"
+        );
     }
 
     /// # Safety

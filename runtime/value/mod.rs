@@ -108,7 +108,7 @@ pub trait Zip<A: Mode, B: Mode> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an element",
     note = "elements are numbers, `bool`, vectors, matrices, arrays, tuples and `Option`s, and structs or enums with `#[derive(Clone, Copy, Element)]`",
-    note = "a field cannot be copied or assigned: pass it as `&Field` or `&mut Field`, and name it with `let a = &list[0];`"
+    note = "a field or an `Args` struct cannot be copied or assigned: pass it by `&` or `&mut`, and name it with `let a = &list[0];`"
 )]
 pub trait Element: Value + Copy + Send + Sync + 'static {
     /// Zero in every component: `false` for `bool`, `None` for an `Option`, and the first variant of an enum.

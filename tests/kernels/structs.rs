@@ -222,6 +222,11 @@ impl Stack {
     }
 }
 
+#[func]
+fn pop_from(stack: &mut Stack) -> i32 {
+    stack.pop()
+}
+
 #[kernel]
 fn summarise(by_value: Settings, by_reference: &Settings, out: &mut Field<(Metres, i32), 1>) -> Summary {
     let mut summary = Summary { floor: 1.0, exact: true, ..Summary::default() };
@@ -232,7 +237,7 @@ fn summarise(by_value: Settings, by_reference: &Settings, out: &mut Field<(Metre
         for k in 0..=i % 4 {
             stack.push(k);
         }
-        out[i] = (Metres(x), 100 * stack.len() + stack.with_top(stack.pop()));
+        out[i] = (Metres(x), 100 * stack.len() + stack.with_top(pop_from(&mut stack)));
         summary.sum += x - summary.floor;
         summary.greatest = summary.greatest.max(x);
     }

@@ -8,6 +8,7 @@ use syn::{Data, DeriveInput, Error, Result, parse_quote};
 use super::{Slot, hidden, twin, value};
 use crate::emit::{at, here};
 use crate::signature::{Passing, passing};
+use crate::types::{erroneous, is_erroneous, refusal};
 
 pub fn args(input: &DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
@@ -17,12 +18,13 @@ pub fn args(input: &DeriveInput) -> Result<TokenStream> {
     let (mut slots, mut passings, mut generics) = (Vec::new(), Vec::new(), input.generics.clone());
     for (field, name) in data.fields.iter().zip(data.fields.members()) {
         let (ty, passing) = passing(&field.ty);
-        slots.push(Slot { vis: field.vis.clone(), name, ty: ty.clone() });
+        let ty = refusal(ty).map_or_else(|| ty.clone(), erroneous);
+        slots.push(Slot { vis: field.vis.clone(), name, ty });
         passings.push(passing);
     }
     let members = || slots.iter().zip(passings.iter().copied());
     let mut checks = TokenStream::new();
-    for Slot { ty, .. } in &slots {
+    for Slot { ty, .. } in slots.iter().filter(|slot| !is_erroneous(&slot.ty)) {
         // As for an element, a member that does not fit is reported once, or else where the struct is used.
         generics.make_where_clause().predicates.push(parse_quote!(for<'__any> #ty: __rt::Arg));
         if input.generics.params.is_empty() {
@@ -104,10 +106,10 @@ pub fn args(input: &DeriveInput) -> Result<TokenStream> {
 
         impl #params __rt::Members for #this #clause {
             type Whole = Self;
-            type Part<__U: __rt::Value + ?Sized> = __U;
+            type Part<__U: __rt::Value + ?::core::marker::Sized> = __U;
 
             #[inline(always)]
-            fn step<__U: __rt::Value + ?Sized, __M: __rt::Mode>(
+            fn step<__U: __rt::Value + ?::core::marker::Sized, __M: __rt::Mode>(
                 _: &__M,
                 whole: &__rt::V<Self, __M>,
                 pick: impl __rt::Pick<Self, __U, __M>,

@@ -5,9 +5,9 @@ use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Member, Result, Type, parse_quote};
 
-use super::{Slot, hidden, twin, type_name, value};
-use crate::Errors;
+use super::{Slot, hidden, twin, value};
 use crate::emit::{at, here};
+use crate::types::{erroneous, has_arguments, is_erroneous, is_heap, type_name};
 
 /// A variant, or a whole struct.
 struct Variant {
@@ -18,7 +18,7 @@ struct Variant {
 
 impl Variant {
     /// The variant as a pattern or an expression, with `part` for the member in each slot.
-    fn with(&self, part: impl Fn(usize) -> TokenStream) -> TokenStream {
+    fn with(&self, part: impl ::core::ops::Fn(usize) -> TokenStream) -> TokenStream {
         let (path, members) = (&self.path, self.members.iter().map(|(name, _)| name));
         let parts = self.members.iter().map(|&(_, slot)| part(slot));
         quote!(#path { #(#members: #parts),* })
@@ -46,10 +46,11 @@ fn refusal(ty: &Type) -> Option<&'static str> {
         (Type::Reference(_) | Type::Ptr(_), _) => {
             "an element cannot hold a reference; hold the value itself, or an index into a field"
         }
-        (_, Some("Field")) => "an element cannot hold a field; for a struct of fields, derive `Args` instead",
-        (_, Some(name)) if crate::lower::HEAP_TYPES.contains(&name) => {
-            "an element cannot own heap memory; use a fixed array, or an index into a field"
+        (_, Some("Field")) if has_arguments(ty) => {
+            "an element cannot hold a field; for a struct of fields, derive `Args` instead"
         }
+        (_, Some("char")) => "an element cannot hold text; use a `u8` or a `u32`",
+        _ if is_heap(ty) => "an element cannot own heap memory; use a fixed array, or an index into a field",
         _ => return None,
     })
 }
@@ -78,18 +79,15 @@ fn variants(input: &DeriveInput) -> Result<(Vec<Variant>, Vec<Slot>)> {
             return Err(Error::new(data.union_token.span, "a union cannot be an element; use an enum"));
         }
     };
-    let (mut variants, mut slots, mut errors, tagged) =
-        (Vec::new(), Vec::new(), Errors::default(), listed.len() > 1);
+    let (mut variants, mut slots, tagged) = (Vec::new(), Vec::new(), listed.len() > 1);
     for (path, fields) in listed {
         let mut members = Vec::new();
         for (field, member) in fields.iter().zip(fields.members()) {
-            if let Some(message) = refusal(&field.ty) {
-                errors.push(Error::new_spanned(&field.ty, message));
-            }
+            let refused = refusal(&field.ty).map(|message| erroneous(Error::new_spanned(&field.ty, message)));
             let name = if tagged { format_ident!("__member{}", slots.len()).into() } else { member.clone() };
             let vis = if let Data::Enum(_) = input.data { &input.vis } else { &field.vis };
             members.push((member, slots.len()));
-            slots.push(Slot { vis: vis.clone(), name, ty: field.ty.clone() });
+            slots.push(Slot { vis: vis.clone(), name, ty: refused.unwrap_or_else(|| field.ty.clone()) });
         }
         variants.push(Variant { path, members });
     }
@@ -100,7 +98,7 @@ fn variants(input: &DeriveInput) -> Result<(Vec<Variant>, Vec<Slot>)> {
             ty: parse_quote!(u32),
         });
     }
-    errors.finish().map(|()| (variants, slots))
+    Ok((variants, slots))
 }
 
 pub fn element(input: &DeriveInput) -> Result<TokenStream> {
@@ -116,7 +114,9 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
     let (mut generics, mut checks) = (input.generics.clone(), TokenStream::new());
     let arguments = input.generics.split_for_impl().1;
     let bounds = &mut generics.make_where_clause().predicates;
-    for Slot { ty, .. } in &slots {
+    let (refused, accepted): (Vec<_>, Vec<_>) =
+        slots.iter().map(|slot| &slot.ty).partition(|ty| is_erroneous(ty));
+    for ty in accepted {
         // Behind a binder, a false bound is no error, so a member that is no element is reported only once.
         bounds.push(parse_quote!(for<'__any> #ty: ::fieldloom::Element));
         if !mentions(ty.to_token_stream(), &params) {
@@ -124,18 +124,27 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     if !params.is_empty() {
-        bounds.push(parse_quote!(#name #arguments: ::core::marker::Copy + Send + Sync + 'static));
+        bounds.push(parse_quote!(#name #arguments: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static));
     }
     let value = value(input, &generics, &slots);
+    // A member that is refused is mostly not `Copy` either, which would be a second error.
+    generics
+        .make_where_clause()
+        .predicates
+        .extend(refused.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: ::core::marker::Copy) }));
     let (params, _, clause) = generics.split_for_impl();
     let (host, record) = (host(&variants, &slots), record(&variants, &slots));
     let cast = castable(input, &variants)
         .map(|body| quote!(impl #params __rt::Castable for #name #arguments #clause { #body }));
+    // The `Element` impl reports a type that is not `Copy`, and this bound keeps the `Record` impl from repeating it.
+    let mut copied = generics.clone();
+    copied.make_where_clause().predicates.push(parse_quote!(for<'__any> Self: ::core::marker::Copy));
+    let copied = &copied.where_clause;
     Ok(hidden(quote! {
         #checks
         #value
         impl #params ::fieldloom::Element for #name #arguments #clause { #host }
-        impl #params __rt::Record for #name #arguments #clause { #record }
+        impl #params __rt::Record for #name #arguments #copied { #record }
         #cast
     }))
 }
@@ -211,7 +220,7 @@ fn record(variants: &[Variant], slots: &[Slot]) -> TokenStream {
     };
     at!(here()=>
         #[inline]
-        fn variant(test: impl Fn(&Self) -> bool) -> u32 {
+        fn variant(test: impl ::core::ops::Fn(&Self) -> bool) -> u32 {
             #(#tests)*
             __rt::no_such_member()
         }
@@ -222,7 +231,7 @@ fn record(variants: &[Variant], slots: &[Slot]) -> TokenStream {
         }
 
         #[inline]
-        fn position<__U: ::fieldloom::Element>(pick: impl Fn(&Self) -> ::core::option::Option<&__U>) -> usize {
+        fn position<__U: ::fieldloom::Element>(pick: impl ::core::ops::Fn(&Self) -> ::core::option::Option<&__U>) -> usize {
             #(#searches)*
             __rt::no_such_member()
         }

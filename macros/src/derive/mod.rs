@@ -18,12 +18,6 @@ struct Slot {
     ty: Type,
 }
 
-/// The last name in a type's path, as `Vec` is in `std::vec::Vec<f32>`.
-fn type_name(ty: &Type) -> Option<String> {
-    let Type::Path(path) = crate::signature::bare(ty) else { return None };
-    path.path.segments.last().map(|segment| segment.ident.to_string())
-}
-
 /// The twin, and the walk over it. `generics` carry the bounds that make each member a value.
 fn value(input: &DeriveInput, generics: &Generics, slots: &[Slot]) -> TokenStream {
     let (name, vis) = (&input.ident, &input.vis);

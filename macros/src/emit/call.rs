@@ -10,12 +10,12 @@ use crate::methods::is_built_in;
 
 /// What an associated `#[func]` is called in generic code.
 pub fn associated_name(name: &Ident) -> Ident {
-    format_ident!("{name}_as_func")
+    format_ident!("{}_as_func", name)
 }
 
 /// What a method is called in generic code.
 pub fn method_name(name: &Ident) -> Ident {
-    format_ident!("{name}_in_kernel")
+    format_ident!("{}_in_kernel", name)
 }
 
 /// A user's turbofish, with a hole added for the mode.
@@ -30,9 +30,10 @@ impl Emitter<'_> {
     /// `&self`, which rustc tries after `self`.
     pub(super) fn fallbacks(&self) -> TokenStream {
         let fallback = |(k, (name, count)): (usize, &(Ident, usize))| {
-            let (fallback, inputs) =
-                (format_ident!("__Fallback{k}"), (0..*count).map(|_| at!(here()=> _: impl Sized)));
-            let name = Ident::new(&name.to_string(), here());
+            let (fallback, inputs) = (
+                format_ident!("__Fallback{k}"),
+                (0..*count).map(|_| at!(here()=> _: impl ::core::marker::Sized)),
+            );
             at!(here()=>
                 trait #fallback {
                     fn #name<M: __rt::Mode + __rt::HasMethod<Self>, R: ::fieldloom::Element>(
@@ -113,8 +114,11 @@ impl Emitter<'_> {
                 at!(span=> #path #generics(&cx, #(#passed),*))
             }
             Callee::Method(name, generics) => {
-                let (method, generics, site) =
+                let (mut method, generics, site) =
                     (method_name(name), with_mode(generics.as_ref()), site(name.span()));
+                // Rustc points at an argument only if it has the same hygiene as the method's name.
+                method.set_span(Span::mixed_site().located_at(name.span()));
+                let context = at!(name.span()=> &cx);
                 let (receiver, rest) = (&passed[0], &passed[1..]);
                 if generics.is_empty() && !is_built_in(callee) {
                     self.methods.insert((method.clone(), passed.len()));
@@ -122,7 +126,7 @@ impl Emitter<'_> {
                 let variable = at!(receiver.span()=> receiver);
                 at!(span=> {
                     let receiver = #receiver;
-                    __rt::probe(&*receiver).#method #generics(&cx, #site, #variable, #(#rest),*)
+                    __rt::probe(&*receiver).#method #generics(#context, #site, #variable, #(#rest),*)
                 })
             }
         };

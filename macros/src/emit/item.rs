@@ -132,6 +132,7 @@ fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> Token
     let (host, output, passed) = (&signature.host, signature.output(), passed(signature));
     let generics = with_param(&host.generics, parse_quote!(__X: __rt::Executor));
     let (clause, types) = (&host.generics.where_clause, signature.params.iter().map(|param| &param.ty));
+    let types = types.map(|ty| at!(ty.span()=> __rt::V<#ty, __X::Serial>));
     let (name, bind, hole) = (host.ident.to_string(), bind(signature), at!(here()=> _));
     let stages = turbofish(&host.generics, hole);
     let run = match has_parallel {
@@ -142,7 +143,7 @@ fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> Token
         fn __stages #generics(
             executor: __X,
             cx: &__X::Serial,
-            #(#passed: &__rt::V<#types, __X::Serial>,)*
+            #(#passed: &#types,)*
         ) -> __rt::V<#output, __X::Serial> #clause {
             #body
         }
@@ -159,8 +160,7 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
     let mutability: Vec<_> =
         params.iter().map(|p| (p.passing == Passing::Mutable).then(|| at!(here()=> mut))).collect();
     let types = params.iter().map(|param| &param.ty);
-    let input =
-        |((name, mutability), ty)| at!(here()=> #name: &#mutability ::fieldloom::__private::V<#ty, __M>,);
+    let input = |((name, mutability), ty): (_, &syn::Type)| at!(ty.span()=> #name: &#mutability ::fieldloom::__private::V<#ty, __M>,);
     let each_input: Vec<_> = passed.iter().zip(&mutability).zip(types).map(input).collect();
     let inputs = at!(here()=> #(#each_input)*);
     let output = at!(output.span()=> ::fieldloom::__private::V<#output, __M>);

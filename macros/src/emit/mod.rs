@@ -45,8 +45,11 @@ struct Emitter<'a> {
     methods: BTreeSet<(Ident, usize)>,
 }
 
-/// Where `span` is, as a fault reports it.
+/// Where `span` is, as a fault reports it. Outside the compiler, as in a unit test, it is nowhere.
 fn site(span: Span) -> String {
+    if !proc_macro::is_available() {
+        return String::new();
+    }
     let span = span.unwrap();
     format!("{}:{}", span.file(), span.line())
 }

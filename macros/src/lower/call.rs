@@ -9,16 +9,26 @@ use super::literal::{Hint, Number, number};
 use super::loops::ndrange_call;
 use super::record::is_constructor;
 use super::{HEAP_TYPES, Lower, NO_HEAP, bare, only_inert, refuse};
-use crate::ir::{Argument, Callee, Expr, Place, Stmt, Var};
-use crate::methods::{ABOUT_FIELDS, ITERATOR_METHODS, LIKE_RECEIVER, OF_NUMBERS, OF_VECTORS, is_among};
+use crate::ir::{Argument, Callee, Expr, Place, Step, Stmt, Var, walk_mut};
+use crate::methods::{
+    ABOUT_FIELDS, ITERATOR_METHODS, LIKE_RECEIVER, OF_NUMBERS, OF_VECTORS, is_among, is_built_in,
+};
 use crate::signature::Kind;
-use crate::uses::Uses;
 
 const RECURSION: &str =
     "a function in the kernel language cannot call itself, since lanes have no call stack; use a loop";
 
 fn is_number_type(name: &Ident) -> bool {
     name == "f32" || name == "f64" || is_integer_type(&name.to_string())
+}
+
+/// Whether two places may share a part.
+fn overlap(a: &Place, b: &Place) -> bool {
+    let apart = |pair: (&Step, &Step)| match pair {
+        (Step::Member(a) | Step::Variant(_, a), Step::Member(b) | Step::Variant(_, b)) => a != b,
+        _ => false,
+    };
+    a.root == b.root && !a.steps.iter().zip(&b.steps).any(apart)
 }
 
 impl Lower<'_> {
@@ -48,13 +58,17 @@ impl Lower<'_> {
         }
         let path = match bare(&call.func) {
             Syntax::Path(path) if self.binding(&call.func).is_none() => path,
+            // Most likely a closure, which has been reported.
+            Syntax::Path(_) if self.errors.count() > 0 => return Ok(self.unset(span, None)),
             other => return refuse(other, "a kernel can call a `#[func]` only by its name"),
         };
         let segments: Vec<_> = path.path.segments.iter().collect();
         let name = &segments[segments.len() - 1].ident;
         let owner = segments.len().checked_sub(2).map(|k| &segments[k].ident);
+        let own_type = self.signature.owner.ty.as_ref().map(super::text);
+        let is_self = |ty: &Ident| ty == "Self" || own_type.is_some_and(|own| *ty == own);
         let is_own = match self.signature.kind {
-            Kind::Method => owner.is_some_and(|ty| ty == "Self") && self.signature.owner.implements.is_none(),
+            Kind::Method => owner.is_some_and(is_self) && self.signature.owner.implements.is_none(),
             Kind::Func | Kind::Kernel => owner.is_none(),
         };
         if is_own && *name == self.signature.host.ident {
@@ -187,6 +201,33 @@ impl Lower<'_> {
         })
     }
 
+    /// Keeps the statements from `start` on, which work out a method's arguments, from changing its receiver, and
+    /// says whether they do all the same. In `p.advance(p.speed())` either method could take `&mut self`. It is
+    /// mostly the outer one, so the inner calls only borrow, and rustc refuses one that needs more.
+    fn reserve(&mut self, receiver: &Place, start: usize, callee: &Callee) -> bool {
+        let (borrowed, mut changed) = (self.vars[receiver.root].borrowed, false);
+        walk_mut(&mut self.out[start..], &mut |stmt| match stmt {
+            Stmt::Assign(place, _) | Stmt::Update(place, ..) => changed |= overlap(place, receiver),
+            Stmt::Let(_, _, Expr::Call(_, arguments)) => {
+                for argument in arguments {
+                    // A parameter that is `&mut` is passed on as such even where `&` is wanted.
+                    let (place, may_only_read) = match argument {
+                        Argument::Lent(place) => (place, true),
+                        Argument::Mutable(place) => (place, borrowed),
+                        _ => continue,
+                    };
+                    if overlap(place, receiver) && may_only_read && !is_built_in(callee) {
+                        *argument = Argument::Shared(place.clone());
+                    } else {
+                        changed |= overlap(place, receiver);
+                    }
+                }
+            }
+            _ => {}
+        });
+        changed
+    }
+
     fn method(
         &mut self,
         span: proc_macro2::Span,
@@ -204,12 +245,7 @@ impl Lower<'_> {
         let rest = self.arguments(args, hint)?;
         let receiver = match receiver {
             // As in Rust, a receiver is read before the arguments can change it.
-            Argument::Lent(place)
-                if Uses::of(&self.out[start..], &self.vars).changes.iter().any(|changed| {
-                    !self.vars[place.root].borrowed
-                        && (changed.holds(&place) || place.members().holds(changed))
-                }) =>
-            {
+            Argument::Lent(place) if self.reserve(&place, start, &callee) => {
                 let before = self.temporary(place.span);
                 self.out.insert(start, Stmt::Let(before, None, Expr::Read(place)));
                 Argument::Value(before)

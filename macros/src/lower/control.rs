@@ -7,7 +7,7 @@ use syn::{Expr as Syntax, Lifetime, Result};
 
 use super::expr::is_compound_assignment;
 use super::literal::{Hint, is_untyped};
-use super::pattern::skeleton;
+use super::pattern::{binds, skeleton};
 use super::{Binding, Destination, Flow, Lower, bare, only_inert, refuse};
 use crate::ir::{Check, Expr, Label, Place, Stmt, UpdateOp, Var};
 use crate::uses::Uses;
@@ -49,6 +49,17 @@ pub fn is_statement(expr: &Syntax) -> bool {
     }
 }
 
+/// An arm for each side of a `|` whose names cannot be merged into copies: they may be written through, or a guard is
+/// tried on each side in turn.
+fn sides(arm: &syn::Arm, subject: &Binding) -> Vec<syn::Arm> {
+    match &arm.pat {
+        syn::Pat::Or(or) if binds(&arm.pat) && (arm.guard.is_some() || subject.may_lend(&arm.pat)) => {
+            or.cases.iter().map(|case| syn::Arm { pat: case.clone(), ..arm.clone() }).collect()
+        }
+        _ => vec![arm.clone()],
+    }
+}
+
 impl Lower<'_> {
     /// Lowers an expression and assigns its value to `destination`, on each path that gives one.
     pub(super) fn send(&mut self, expr: &Syntax, destination: Option<Destination>) -> Result<()> {
@@ -87,8 +98,10 @@ impl Lower<'_> {
                 self.update(&call.receiver, op, value)?;
             }
             _ => {
-                let value = self
-                    .value(expr, destination.map_or(Hint::Plain, |destination| destination.hint_for(expr)))?;
+                let value = match destination {
+                    Some(destination) => self.moved(expr, destination.hint_for(expr))?,
+                    None => self.value(expr, Hint::Plain)?,
+                };
                 self.deliver(value, destination);
                 return Ok(());
             }
@@ -132,7 +145,8 @@ impl Lower<'_> {
             let arms = choice.arms.iter().filter(|arm| arm.guard.is_none()).map(|arm| skeleton(&arm.pat));
             self.check(&subject.place, Check::Arms(quote!(#(#arms => {})*)), choice.expr.span());
         }
-        self.arms(&choice.arms, &subject, destination)
+        let arms: Vec<_> = choice.arms.iter().flat_map(|arm| sides(arm, &subject)).collect();
+        self.arms(&arms, &subject, destination)
     }
 
     fn arms(&mut self, arms: &[syn::Arm], subject: &Binding, destination: Option<Destination>) -> Result<()> {
@@ -144,8 +158,7 @@ impl Lower<'_> {
         if let Some((_, guard)) = &arm.guard {
             // Rust would try the guard again for each side that matches.
             if let Some(span) = self.alternative {
-                let message =
-                    "the sides of `|` cannot bind names for a guard in a kernel; write an arm for each";
+                let message = "a `|` inside a pattern cannot bind names for a guard in a kernel; write an arm for each side";
                 return Err(syn::Error::new(span, message));
             }
             let passes = |this: &mut Self| this.value(guard, Hint::Plain);

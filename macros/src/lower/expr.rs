@@ -93,7 +93,7 @@ impl Lower<'_> {
             }
             Syntax::Tuple(tuple) => {
                 let items =
-                    tuple.elems.iter().map(|item| self.value(item, hint.inside())).collect::<Result<_>>()?;
+                    tuple.elems.iter().map(|item| self.moved(item, hint.inside())).collect::<Result<_>>()?;
                 self.define(span, Expr::Tuple(items))
             }
             Syntax::Array(array) => {
@@ -113,6 +113,19 @@ impl Lower<'_> {
         })
     }
 
+    /// A value that is kept somewhere. A `&mut` would become a copy there, and writes through it would be lost.
+    pub(super) fn moved(&mut self, expr: &Syntax, hint: Hint) -> Result<Var> {
+        if self.binding(expr).is_some_and(|binding| binding.is_reference && binding.writable) {
+            let message = format!(
+                "`{0}` is a `&mut`, which a kernel cannot store or choose by a branch; use it inside each branch, or \
+                 write `*{0}` for a copy of the value",
+                super::text(bare(expr))
+            );
+            return refuse(expr, message);
+        }
+        self.value(expr, hint)
+    }
+
     /// Lowers expressions that must all have one type.
     pub(super) fn alike(&mut self, items: Vec<&Syntax>, hint: Hint) -> Result<Vec<Var>> {
         // The first item that is not an integer literal sets the type, and the literals follow it.
@@ -125,7 +138,7 @@ impl Lower<'_> {
         let follower = |item: &Syntax| if is_untyped(item) { Hint::Inferred } else { Hint::Argument };
         let hints = items.iter().enumerate().map(|(k, item)| if k == leader { hint } else { follower(item) });
         let hints: Vec<_> = hints.collect();
-        items.into_iter().zip(hints).map(|(item, hint)| self.value(item, hint)).collect()
+        items.into_iter().zip(hints).map(|(item, hint)| self.moved(item, hint)).collect()
     }
 
     fn binary(&mut self, binary: &syn::ExprBinary) -> Result<Var> {

@@ -22,25 +22,10 @@ use syn::{Attribute, Error, Result};
 use crate::Errors;
 use crate::ir::{Block, Expr, Function, Label, Place, Stmt, Var, VarInfo, Vars};
 use crate::signature::{Kind, Passing, Signature};
+use crate::types::{HEAP_TYPES, NO_HEAP};
 use control::Target;
 use literal::Hint;
 use place::Binding;
-
-/// Types that users reach for and that kernels, having no heap, refuse by name.
-pub const HEAP_TYPES: &[&str] = &[
-    "Vec",
-    "VecDeque",
-    "String",
-    "Box",
-    "Rc",
-    "Arc",
-    "HashMap",
-    "HashSet",
-    "BTreeMap",
-    "BTreeSet",
-    "BinaryHeap",
-];
-const NO_HEAP: &str = "kernels have no heap; use a fixed array such as `[0.0; 8]`, or pass in a field";
 
 /// What is known at a point in the program, whichever way it was reached.
 #[derive(Clone)]
@@ -75,6 +60,8 @@ struct Lower<'a> {
     outermost: bool,
     /// The last `|` pattern that bound a name.
     alternative: Option<Span>,
+    /// The names that `|` patterns bound to copies, where Rust would bind references that can write.
+    copies: BTreeSet<Var>,
     unrolled: BTreeMap<Label, TokenStream>,
     errors: Errors,
 }
@@ -110,6 +97,7 @@ pub fn function(signature: &Signature, mut body: syn::Block) -> Result<Function>
         flow: Flow { reachable: true, unset: BTreeSet::new() },
         outermost: signature.kind == Kind::Kernel,
         alternative: None,
+        copies: BTreeSet::new(),
         unrolled: BTreeMap::new(),
         errors: Errors::default(),
     };

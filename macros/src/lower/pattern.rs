@@ -55,7 +55,11 @@ pub fn names(pattern: &Pat) -> Vec<Ident> {
     found.0
 }
 
-fn has_ref(tokens: TokenStream) -> bool {
+pub fn binds(pattern: &Pat) -> bool {
+    names(pattern).iter().any(|name| !name.to_string().starts_with(char::is_uppercase))
+}
+
+pub fn has_ref(tokens: TokenStream) -> bool {
     tokens.into_iter().any(|token| match token {
         proc_macro2::TokenTree::Ident(word) => word == "ref",
         proc_macro2::TokenTree::Group(group) => has_ref(group.stream()),
@@ -78,6 +82,11 @@ fn before_rest<'p>(inner: impl IntoIterator<Item = &'p Pat>) -> Result<(Vec<&'p 
 }
 
 impl Binding {
+    /// Whether a pattern may bind names that write to this.
+    pub(super) fn may_lend(&self, pattern: &impl ToTokens) -> bool {
+        self.writable && (self.is_reference || has_ref(pattern.to_token_stream()))
+    }
+
     fn step(&self, step: Step, span: Span) -> Self {
         let mut part = self.clone();
         part.place.steps.push(step);
@@ -124,10 +133,17 @@ impl Lower<'_> {
         (0..count).map(|k| self.define(span, Expr::Op("from_start", quote!(#k, _), vec![parts]))).collect()
     }
 
-    /// The patterns inside a slice pattern, each with a copy of its part.
+    /// The patterns inside a slice pattern, each with its part. That is a copy unless it may be written.
     fn items<'p>(&mut self, slice: &'p syn::PatSlice, subject: &Binding) -> Vec<(&'p Pat, Binding)> {
-        let (span, value, count) = (slice.span(), self.look(&subject.place), slice.elems.len());
-        let parts = match slice.elems.iter().position(|pattern| matches!(pattern, Pat::Rest(_))) {
+        let (span, count, lends) = (slice.span(), slice.elems.len(), subject.may_lend(slice));
+        // The parts of a sample serve only to have rustc check the length.
+        let value = if lends {
+            self.define(span, Expr::Sample(subject.place.clone()))
+        } else {
+            self.look(&subject.place)
+        };
+        let rest = slice.elems.iter().position(|pattern| matches!(pattern, Pat::Rest(_)));
+        let parts = match rest {
             None => self.array_parts(value, count, span),
             Some(at) => {
                 let leading = (0..at).map(|k| ("from_start", k));
@@ -135,8 +151,20 @@ impl Lower<'_> {
                 places.map(|(end, k)| self.define(span, Expr::Op(end, quote!(#k, _), vec![value]))).collect()
             }
         };
-        let inner = slice.elems.iter().filter(|pattern| !matches!(pattern, Pat::Rest(_)));
-        inner.zip(parts.into_iter().map(|part| Binding::variable(part, span, false))).collect()
+        let inner = slice.elems.iter().enumerate().filter(|(_, pattern)| !matches!(pattern, Pat::Rest(_)));
+        let mut item = |k: usize| {
+            let index = if rest.is_some_and(|rest| rest < k) {
+                let (length, back) = (self.define(span, Expr::Length(Place::whole(value, span))), count - k);
+                let back = self.define(span, Expr::Constant(quote!(#back)));
+                self.op(span, "sub", [length, back])
+            } else {
+                self.define(span, Expr::Constant(quote!(#k)))
+            };
+            subject.step(Step::Index { index, of: super::text(slice), span }, span)
+        };
+        let part =
+            |((k, inner), copy)| (inner, if lends { item(k) } else { Binding::variable(copy, span, false) });
+        inner.zip(parts).map(part).collect()
     }
 
     pub(super) fn bind(&mut self, pattern: &Pat, value: Var) -> Result<()> {
@@ -165,10 +193,20 @@ impl Lower<'_> {
             Pat::Reference(syn::PatReference { pat, .. }) => {
                 self.pattern(pat, &Binding { is_reference: false, ..subject.clone() }, refutable)
             }
-            Pat::Ident(name) if is_constant(name) && (refutable || name.ident == "None") => {
+            // No local can share its name with a constant, so a local's name binds anew.
+            Pat::Ident(name)
+                if is_constant(name)
+                    && (refutable || name.ident == "None")
+                    && self.lookup(&name.ident).is_none() =>
+            {
                 self.named_constant(&name.ident.clone().into(), subject)
             }
             Pat::Ident(name) => {
+                if refutable {
+                    // Rustc refuses this if the name is a constant or a variant after all.
+                    let ident = &name.ident;
+                    self.out.push(Stmt::Check(subject.place.root, Check::Let(quote!(ref #ident)), span));
+                }
                 self.name(name, subject)?;
                 name.subpat.as_ref().map_or(Ok(None), |(_, inner)| self.pattern(inner, subject, refutable))
             }
@@ -306,7 +344,8 @@ impl Lower<'_> {
         for (name, binding) in &bound {
             let operands = vec![first, self.look(&binding.place), self.look(&find(&others, name)?)];
             let mutable = binding.writable && !binding.is_reference;
-            self.declare(name, mutable, None, Expr::Op("choose", quote!(), operands));
+            let copy = self.declare(name, mutable, None, Expr::Op("choose", quote!(), operands));
+            self.copies.extend((binding.writable && binding.is_reference).then_some(copy));
         }
         Ok(rest.map(|rest| self.op(span, "bitor", [first, rest])))
     }

@@ -111,6 +111,13 @@ impl Lower<'_> {
         let root = root_of(expr);
         match self.binding(root) {
             Some(binding) if binding.writable => Ok(()),
+            Some(binding) if self.copies.contains(&binding.place.root) => refuse(
+                expr,
+                format!(
+                    "cannot write through `{}`, which this `|` binds to a copy; use a `match` with an arm for each side",
+                    text(root)
+                ),
+            ),
             Some(binding) if binding.is_reference => refuse(
                 expr,
                 format!("cannot write through `{}`, which is a `&` reference; make it `&mut`", text(root)),
@@ -183,13 +190,14 @@ impl Lower<'_> {
             }
             (Some(reference), _) => reference,
             // Only the members that are named are read, which is what the race rules should see.
-            (
-                None,
-                Pat::Struct(_)
-                | Pat::TupleStruct(_)
-                | Pat::Tuple(_)
-                | Pat::Ident(syn::PatIdent { by_ref: Some(_), .. }),
-            ) if ty.is_none() && self.is_place(&init.expr) => self.owned_place(&init.expr)?,
+            (None, _)
+                if ty.is_none()
+                    && self.is_place(&init.expr)
+                    && (matches!(pattern, Pat::Struct(_) | Pat::TupleStruct(_) | Pat::Tuple(_))
+                        || super::pattern::has_ref(pattern.to_token_stream())) =>
+            {
+                self.owned_place(&init.expr)?
+            }
             (None, _) => {
                 let mut value =
                     self.value(&init.expr, if ty.is_some() { Hint::Inferred } else { Hint::Free })?;
@@ -253,7 +261,7 @@ impl Lower<'_> {
         }
         // The first assignment to `let x;` may be all that gives `x` its type.
         let first = self.binding(left).is_some_and(|binding| self.flow.unset.contains(&binding.place.root));
-        let value = self.value(right, if first { Hint::Argument } else { Hint::Inferred })?;
+        let value = self.moved(right, if first { Hint::Argument } else { Hint::Inferred })?;
         self.store(left, value)
     }
 

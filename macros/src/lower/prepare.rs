@@ -1,8 +1,10 @@
 //! What rustc would have done to a body before looking at its meaning, and leaves to a macro.
 
+use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, Item, Result};
+use syn::{Attribute, Error, Expr, Ident, Item, Member, Result};
 
 use crate::Errors;
 
@@ -28,6 +30,17 @@ impl VisitMut for Prepare {
         {
             let inner = &group.expr;
             *expr = syn::parse_quote_spanned!(inner.span()=> (#inner));
+        }
+    }
+
+    /// Members are compared by spelling, and `r#mass` is `mass`. Syn does not know `gen` as a keyword.
+    fn visit_member_mut(&mut self, member: &mut Member) {
+        if let Member::Named(name) = member
+            && let plain = name.unraw()
+            && plain != "gen"
+            && syn::parse2::<Ident>(plain.to_token_stream()).is_ok()
+        {
+            *name = plain;
         }
     }
 

@@ -26,9 +26,12 @@ pub fn is_surely_variant(path: &syn::Path) -> bool {
         || last.is_some_and(is_capitalised) && segments.next().is_some_and(is_capitalised)
 }
 
-/// Whether a call builds a tuple struct or a variant. `W(r)` alone is taken for a function.
+/// Whether a call builds a tuple struct or a variant. `RGB(..)` and `V2(..)` do, but a single letter, as in `W(r)`,
+/// is taken for a function.
 pub fn is_constructor(path: &syn::Path) -> bool {
-    is_surely_variant(path) || path.segments.last().is_some_and(|last| is_camel_case(&last.ident))
+    let is_word = |name: String| name.chars().count() > 1 && !name.contains('_');
+    is_surely_variant(path)
+        || path.segments.last().is_some_and(|last| is_capitalised(last) && is_word(last.ident.to_string()))
 }
 
 fn some(span: Span) -> syn::Path {
@@ -43,7 +46,7 @@ impl Lower<'_> {
         }
         let mut members = Vec::new();
         for field in &literal.fields {
-            members.push((field.member.clone(), self.value(&field.expr, Hint::Argument)?));
+            members.push((field.member.clone(), self.moved(&field.expr, Hint::Argument)?));
         }
         let base = literal.rest.as_ref().map(|base| self.value(base, Hint::Plain)).transpose()?;
         let record = Record { path: literal.path.clone(), members, base, braced: true };
@@ -61,7 +64,7 @@ impl Lower<'_> {
         let hint = if name == "Some" { hint.inside() } else { Hint::Argument };
         let mut members = Vec::new();
         for (index, arg) in (0..).zip(&call.args) {
-            members.push((Member::Unnamed(syn::Index { index, span: arg.span() }), self.value(arg, hint)?));
+            members.push((Member::Unnamed(syn::Index { index, span: arg.span() }), self.moved(arg, hint)?));
         }
         Ok(self.define(
             call.span(),
@@ -93,7 +96,7 @@ impl Lower<'_> {
         let (span, option) = (call.method.span(), &call.receiver);
         let (some, value) = (some(span), Ident::new("value", Span::mixed_site()));
         let choice: Syntax =
-            parse_quote_spanned!(span=> match #option { #some(#value) => #value, _ => panic!("{}", #text) });
+            parse_quote_spanned!(span=> match #option { #some(#value) => *#value, _ => panic!("{}", #text) });
         let result = self.unset(call.span(), None);
         self.send(&choice, Some(Destination::new(result, Hint::Free)))?;
         Ok(result)

@@ -1,0 +1,5 @@
+use fieldloom::prelude::*;
+
+fn main() {
+    let _names = Field::<String, 1>::zeros([4]);
+}

@@ -1,0 +1,18 @@
+use fieldloom::prelude::*;
+
+#[derive(Clone, Copy, Element)]
+struct Tree;
+
+#[func]
+impl Tree {
+    fn size(depth: i32) -> i32 {
+        if depth == 0 { 1 } else { 2 * Self::size(depth - 1) }
+    }
+}
+
+#[kernel]
+fn count() -> i32 {
+    Tree::size(3)
+}
+
+fn main() {}
