@@ -218,6 +218,6 @@ fn refusal(a: &Seen, b: &Seen, offset: usize) -> String {
         a.region.site,
         b.kind.verb(),
         b.region.site,
-        name = a.region.leaf_name(offset),
+        name = a.region.part_name(offset),
     )
 }

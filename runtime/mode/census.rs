@@ -44,7 +44,7 @@ impl Census {
     pub(crate) fn check_writable(&self, task: &Task) {
         if let (1, Some(name)) = (self.parts, self.read_only) {
             // SAFETY: the name belongs to the field, which outlives its views (invariant 1 of `view`).
-            read_only(task, "a parallel loop", name.map_or("_", |name| unsafe { name.as_ref() }));
+            read_only(task, "the start of a parallel loop", name.map(|name| unsafe { name.as_ref() }));
         }
     }
 }

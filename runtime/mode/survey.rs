@@ -72,6 +72,12 @@ impl Region {
     pub fn leaf_name(&self, offset: usize) -> String {
         self.name.clone() + &(self.element.path)(offset)
     }
+
+    /// The same, or just the field if a computed index picks the leaf, so that `offset` is only one of many.
+    pub fn part_name(&self, offset: usize) -> String {
+        let fixed = self.index[self.extents.len()..].iter().all(|item| matches!(item, Symbol::Fixed(_)));
+        if fixed { self.leaf_name(offset) } else { self.name.clone() }
+    }
 }
 
 /// One use of one leaf.

@@ -34,8 +34,9 @@ pub trait Handle: Copy {
 
 #[cold]
 #[inline(never)]
-pub(super) fn read_only(task: &Task, site: Site, name: &str) -> ! {
-    task.fault(site, &format_args!("cannot write to `{name}`: the field is borrowed by `&`; make it `&mut`"))
+pub(super) fn read_only(task: &Task, site: Site, name: Option<&str>) -> ! {
+    let field = name.map_or("a field".to_owned(), |name| format!("the field `{name}`"));
+    task.fault(site, &format!("cannot write to {field} that an `Args` struct holds by `&`; make that `&mut`"))
 }
 
 /// What a launch knows of a field's element type.
@@ -65,7 +66,7 @@ impl Planes {
     #[inline(always)]
     pub fn check_writable(&self, task: &Task, mention: Mention) {
         if !self.writable() {
-            read_only(task, mention.0, mention.1);
+            read_only(task, mention.0, Some(mention.1));
         }
     }
 

@@ -171,9 +171,7 @@ fn overwrite(borrower: &mut Borrower) {
 fn a_field_that_is_held_by_shared_reference_is_not_written() {
     each_device(|on| {
         let a = on.zeros([40]);
-        let launch = std::panic::AssertUnwindSafe(|| overwrite(&mut Borrower(&a)));
-        let payload = std::panic::catch_unwind(launch).unwrap_err();
-        assert!(payload.downcast_ref::<&str>().is_some_and(|message| message.contains("holds by `&`")));
+        assert_faults(&["`overwrite`", "holds by `&`"], || overwrite(&mut Borrower(&a)));
         assert_cells(&a, |_| 0);
     });
 }
