@@ -200,19 +200,6 @@ fn check_factors<T: Float, const N: usize>() {
         let (a, [r, s, u, v, vectors]) = (widen(matrices[k]), matrices_out.map(widen));
         let ([sigma, values], size) = (vectors_out.map(components), largest(a.as_flattened()));
         let near = |what: &str, actual: Square<N>, expected: Square<N>, size: f64| {
-            if size > 0.0 {
-                let e = actual
-                    .as_flattened()
-                    .iter()
-                    .zip(expected.as_flattened())
-                    .map(|(a, e)| (a - e).abs())
-                    .fold(0.0, f64::max)
-                    / size
-                    / T::EPSILON.into();
-                let mut w = WORST.lock().unwrap();
-                let w = w.entry(format!("{} {N} {what}", T::NAME)).or_insert(0.0);
-                *w = e.max(*w);
-            } //PROBE
             assert_near(what, a, actual.as_flattened(), expected.as_flattened(), tolerance * size);
         };
         for rotation in [r, u, v, vectors] {
@@ -239,8 +226,6 @@ fn check_factors<T: Float, const N: usize>() {
         assert!(values.is_sorted(), "the eigenvalues of {a:?} are {values:?}");
     });
 }
-static WORST: std::sync::Mutex<std::collections::BTreeMap<String, f64>> =
-    std::sync::Mutex::new(std::collections::BTreeMap::new()); //PROBE
 
 #[test]
 fn factors_are_rotations_and_multiply_back() {
@@ -248,7 +233,6 @@ fn factors_are_rotations_and_multiply_back() {
     check_factors::<f64, 2>();
     check_factors::<f32, 3>();
     check_factors::<f64, 3>();
-    println!("{:#?}", WORST.lock().unwrap()); //PROBE
 }
 
 fn check_graded<T: Float, const N: usize>(sigma: [f64; N]) {
