@@ -41,6 +41,8 @@ pub mod guide {
     pub mod elements {}
     #[doc = include_str!("../docs/fields.md")]
     pub mod fields {}
+    #[doc = include_str!("../docs/math.md")]
+    pub mod math {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`

@@ -1,6 +1,7 @@
 //! Maths that is written in the kernel language itself, so that it runs in every mode and on the host.
 
 mod blend;
+mod constructors;
 mod decompose;
 mod host;
 mod interop;
@@ -13,7 +14,7 @@ mod square;
 mod vector;
 
 pub use blend::{Linear, clamp, lerp, select, smoothstep};
+pub use constructors::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
 pub use quaternion::{DQuat, Quat, Quaternion};
 pub use random::Rng;
 pub use sample::{sample_clamped, sample_wrapped};
-pub use vector::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};

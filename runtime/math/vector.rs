@@ -1,39 +1,8 @@
-//! Building vectors, and what they offer beyond their components' own methods.
+//! What vectors offer beyond their components' own methods.
 
-use super::lerp;
+use super::{lerp, vec2, vec3, vec4};
 use crate::func;
-use crate::value::{DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4};
 use crate::value::{Element, Integer, Matrix, Real, Scalar, Vector};
-
-macro_rules! constructors {
-    ($($n:literal $any:ident($($part:ident),*): $($name:ident $t:ty => $alias:ident),*;)*) => { $(
-        #[doc = concat!("Builds a vector of ", $n, " numbers of any one type.")]
-        #[func]
-        #[inline(always)]
-        pub fn $any<T: Scalar>($($part: T),*) -> Vector<T, $n> {
-            let mut v = Vector::<T, $n>::ZERO;
-            $(v.$part = $part;)*
-            v
-        }
-        constructors!(@typed $any ($($part),*) $($name $t => $alias),*);
-    )* };
-    (@typed $any:ident $parts:tt $($name:ident $t:ty => $alias:ident),*) => {
-        $(constructors!(@one $any $parts $name $t => $alias);)*
-    };
-    (@one $any:ident ($($part:ident),*) $name:ident $t:ty => $alias:ident) => {
-        #[doc = concat!("Builds a [`", stringify!($alias), "`].")]
-        #[func]
-        #[inline(always)]
-        pub fn $name($($part: $t),*) -> $alias {
-            $any($($part),*)
-        }
-    };
-}
-constructors! {
-    2 vec2(x, y): dvec2 f64 => DVec2, ivec2 i32 => IVec2, uvec2 u32 => UVec2;
-    3 vec3(x, y, z): dvec3 f64 => DVec3, ivec3 i32 => IVec3, uvec3 u32 => UVec3;
-    4 vec4(x, y, z, w): dvec4 f64 => DVec4, ivec4 i32 => IVec4, uvec4 u32 => UVec4;
-}
 
 #[func]
 impl<T: Scalar, const N: usize> Vector<T, N> {
