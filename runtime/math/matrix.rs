@@ -39,23 +39,36 @@ impl<T: Scalar, const R: usize, const C: usize> Matrix<T, R, C> {
     pub fn to_rows(self) -> [[T; C]; R] {
         let mut rows = [[T::ZERO; C]; R];
         for r in 0..R {
-            rows[r] = self.row(r).to_array();
+            for c in 0..C {
+                rows[r][c] = self[[r, c]];
+            }
+        }
+        rows
+    }
+
+    pub(super) fn row_vectors(self) -> [Vector<T, C>; R] {
+        let mut rows = [Vector::<T, C>::ZERO; R];
+        for r in 0..R {
+            for c in 0..C {
+                rows[r][c] = self[[r, c]];
+            }
         }
         rows
     }
 
     /// Returns row `r`.
+    // Left to itself, LLVM sees the code for an index that differs between lanes, and does not inline this.
+    #[inline(always)]
     pub fn row<K: Integer>(self, r: K) -> Vector<T, C> {
-        let mut row = Vector::<T, C>::ZERO;
-        for c in 0..C {
-            row[c] = self[[r, c as K]];
-        }
-        row
+        let rows = self.row_vectors();
+        rows[r]
     }
 
     /// Returns column `c`.
+    #[inline(always)]
     pub fn col<K: Integer>(self, c: K) -> Vector<T, R> {
-        self.transpose().row(c)
+        let columns = self.transpose().row_vectors();
+        columns[c]
     }
 
     /// Swaps rows and columns.

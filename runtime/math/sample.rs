@@ -65,7 +65,6 @@ pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
     let cells = floor - first.cast::<T>();
     let low = (cells - (cells / period).floor() * period).cast::<i32>().max(0).min(extents - 1);
     let mut high = low + 1;
-    #[unroll]
     for axis in 0..N {
         high[axis] = select(high[axis] == extents[axis], 0, high[axis]);
     }
@@ -76,7 +75,6 @@ pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
 #[func]
 fn bounds<A: Element, const N: usize>(field: &Field<A, N>) -> (Coord<N>, Coord<N>) {
     let (mut first, mut extents) = (Coord::<N>::ZERO, Coord::<N>::ZERO);
-    #[unroll]
     for axis in 0..N {
         (first[axis], extents[axis]) = (first_index(field, axis), field.extent(axis));
     }
@@ -100,10 +98,9 @@ fn blend_corners<T: Real, A: Linear<T>, const N: usize>(
     along: Vector<T, N>,
 ) -> A {
     let mut sum = A::ZERO;
-    #[unroll]
+    // With `#[unroll]` on these loops, a trilinear sample takes five times as long to compile.
     for corner in 0..const { 1 << N } {
         let (mut index, mut weight) = (low, T::ONE);
-        #[unroll]
         for axis in 0..N {
             let far = corner >> axis & 1 == 1;
             index[axis] = select(far, high[axis], low[axis]);

@@ -54,7 +54,7 @@ fn complementary<T: Scalar, const N: usize>(m: Matrix<T, N, N>, [a, b, c, d]: [i
 impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// Returns the inverse. A singular matrix gives infinities, NaNs or, through rounding, huge entries.
     pub fn inverse(self) -> Self {
-        Self::from_cols(eliminate(rows(self), rows(Self::IDENTITY))).transpose()
+        Self::from_cols(eliminate(self.row_vectors(), Self::IDENTITY.row_vectors())).transpose()
     }
 
     /// Returns the `x` with `self * x == b`. A singular matrix gives infinities, NaNs or, through rounding,
@@ -67,55 +67,64 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// assert_eq!(m.solve(vec2(6.0, 7.0)), vec2(1.0, 3.0));
     /// ```
     pub fn solve(self, b: Vector<T, N>) -> Vector<T, N> {
-        Vector::from_array(eliminate(rows(self), b.to_array()))
+        Vector::from_array(eliminate(self.row_vectors(), b.to_array()))
     }
 }
 
+/// Swaps rows `k` and `r` if that gives a larger pivot.
 #[func]
 #[inline(always)]
-fn rows<T: Real, const N: usize>(m: Matrix<T, N, N>) -> [Vector<T, N>; N] {
-    let mut rows = [Vector::<T, N>::ZERO; N];
-    #[unroll]
-    for r in 0..N {
-        rows[r] = m.row(r);
-    }
-    rows
+fn pivot<T: Real, B: Linear<T>, const N: usize>(a: &mut [Vector<T, N>; N], b: &mut [B; N], k: i32, r: i32) {
+    let larger = a[r][k].abs() > a[k][k].abs();
+    (a[k], a[r]) = (select(larger, a[r], a[k]), select(larger, a[k], a[r]));
+    (b[k], b[r]) = (select(larger, b[r], b[k]), select(larger, b[k], b[r]));
 }
 
-/// Solves `a * x == b`, all given by rows, by Gaussian elimination with partial pivoting. Cramer's rule is
-/// shorter, but its products overflow long before the answer does, and it can lose twice as many digits.
+/// Subtracts the multiple of row `k` that clears column `k` of row `r`.
 #[func]
 #[inline(always)]
-fn eliminate<T: Real, B: Linear<T>, const N: usize>(mut a: [Vector<T, N>; N], mut b: [B; N]) -> [B; N] {
-    #[unroll]
-    for k in 0..N {
-        #[unroll]
-        for r in 1..N {
-            if r > k {
-                let larger = a[r][k].abs() > a[k][k].abs();
-                (a[k], b[k], a[r], b[r]) = select(larger, (a[r], b[r], a[k], b[k]), (a[k], b[k], a[r], b[r]));
-            }
-        }
-        let (pivot, right) = (a[k], b[k]);
-        #[unroll]
-        for r in 1..N {
-            if r > k {
-                let factor = a[r][k] / pivot[k];
-                a[r] -= pivot * factor;
-                b[r] -= right * factor;
-            }
-        }
-    }
-    #[unroll]
-    for k in (0..N).rev() {
-        let mut rest = b[k];
-        #[unroll]
-        for c in 1..N {
-            if c > k {
-                rest -= b[c] * a[k][c];
-            }
-        }
-        b[k] = rest / a[k][k];
-    }
-    b
+fn clear<T: Real, B: Linear<T>, const N: usize>(a: &mut [Vector<T, N>; N], b: &mut [B; N], k: i32, r: i32) {
+    let factor = a[r][k] / a[k][k];
+    a[r] -= a[k] * factor;
+    b[r] -= b[k] * factor;
 }
+
+/// Each list gives a row and the rows after it. Up to 4×4 the steps are written out, since LLVM folds the
+/// counters of nested loops too late to keep the rows in registers.
+macro_rules! elimination {
+    (down $($k:literal [$($r:literal)*])* up $($j:literal [$($c:literal)*])*) => {
+        /// Solves `a * x == b`, all given by rows, by Gaussian elimination with partial pivoting. Cramer's rule is
+        /// shorter, but its products overflow long before the answer does, and it can lose twice as many digits.
+        #[func]
+        #[inline(always)]
+        fn eliminate<T: Real, B: Linear<T>, const N: usize>(mut a: [Vector<T, N>; N], mut b: [B; N]) -> [B; N] {
+            if N <= 4 {
+                $(
+                    $(if N > $r { pivot(&mut a, &mut b, $k, $r) })*
+                    $(if N > $r { clear(&mut a, &mut b, $k, $r) })*
+                )*
+                $(if N > $j {
+                    $(if N > $c { b[$j] -= b[$c] * a[$j][$c] })*
+                    b[$j] = b[$j] / a[$j][$j];
+                })*
+            } else {
+                for k in 0..N as i32 {
+                    for r in k + 1..N as i32 {
+                        pivot(&mut a, &mut b, k, r);
+                    }
+                    for r in k + 1..N as i32 {
+                        clear(&mut a, &mut b, k, r);
+                    }
+                }
+                for j in (0..N).rev() {
+                    for c in j + 1..N {
+                        b[j] -= b[c] * a[j][c];
+                    }
+                    b[j] = b[j] / a[j][j];
+                }
+            }
+            b
+        }
+    };
+}
+elimination!(down 0 [1 2 3] 1 [2 3] 2 [3] up 3 [] 2 [3] 1 [2 3] 0 [1 2 3]);

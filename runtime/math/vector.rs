@@ -17,6 +17,7 @@ impl<T: Scalar, const N: usize> Vector<T, N> {
     }
 
     /// Builds the vector that is one along `axis` and zero along the others.
+    #[inline(always)]
     pub fn unit<K: Integer>(axis: K) -> Self {
         let mut v = Self::ZERO;
         v[axis] = 1;
