@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::panic::Location;
 
 use crate::device::Simd;
 
@@ -109,6 +110,48 @@ pub enum Error {
         /// The values that it may have.
         valid: &'static [&'static str],
     },
+    /// Two fields that must have the same shape do not.
+    #[non_exhaustive]
+    ShapeMismatch {
+        /// The shape that was needed.
+        expected: Vec<usize>,
+        /// The shape that was given.
+        found: Vec<usize>,
+    },
+    /// Tracked data went through a kernel that was not compiled for this kind of derivative.
+    #[non_exhaustive]
+    NotDifferentiable {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What its attribute lacks: `grad` or `dual`.
+        lacks: &'static str,
+        /// Where it was launched.
+        site: &'static Location<'static>,
+    },
+    /// Tracked data went where a tape or forward mode cannot follow it, so the derivative would be wrong.
+    #[non_exhaustive]
+    DerivativeLost {
+        /// What happened, and the way out.
+        reason: String,
+        /// Where it happened.
+        site: &'static Location<'static>,
+    },
+    /// A field has no derivative to give, or cannot be the start of one.
+    #[non_exhaustive]
+    NoDerivative {
+        /// The field's name, if it has one.
+        name: Option<String>,
+        /// Why not, and the way out.
+        reason: &'static str,
+    },
+    /// A tape cannot be differentiated within its memory limit.
+    #[non_exhaustive]
+    MemoryLimit {
+        /// The limit, in bytes.
+        limit: usize,
+        /// The bytes that the tape held when it gave up.
+        reached: usize,
+    },
 }
 
 impl fmt::Display for Error {
@@ -174,6 +217,23 @@ impl fmt::Display for Error {
             Self::InvalidVariable { variable, value, valid } => {
                 write!(f, "{variable} is `{value}`; set it to one of `{}`, or unset it", valid.join("`, `"))
             }
+            Self::ShapeMismatch { expected, found } => {
+                write!(f, "a field of shape {expected:?} is needed, but this one has shape {found:?}")
+            }
+            Self::NotDifferentiable { kernel, lacks, site } => write!(
+                f,
+                "at {site}, tracked data reaches kernel `{kernel}`, which lacks `{lacks}`; add it, as in \
+                 `#[kernel({lacks})]`, or launch the kernel inside `no_grad` to make what it writes constant"
+            ),
+            Self::DerivativeLost { reason, site } => write!(f, "at {site}, {reason}"),
+            Self::NoDerivative { name: Some(name), reason } => write!(f, "field `{name}` {reason}"),
+            Self::NoDerivative { name: None, reason } => write!(f, "the field {reason}"),
+            Self::MemoryLimit { limit, reached } => write!(
+                f,
+                "the tape holds {reached} bytes that it cannot recompute within its memory limit of {limit}; \
+                 raise the limit to hold a few dozen copies of the fields that change, and give `grad` to \
+                 every kernel in the recording so that it can be run again"
+            ),
         }
     }
 }

@@ -23,6 +23,7 @@ mod value;
 #[path = "private.rs"]
 pub mod __private;
 
+pub use autodiff::TapeBuilder;
 pub use error::Error;
 pub use field::FieldBuilder;
 pub use launch::Fields as Args;
@@ -43,12 +44,15 @@ pub mod guide {
     pub mod fields {}
     #[doc = include_str!("../docs/math.md")]
     pub mod math {}
+    #[doc = include_str!("../docs/autodiff.md")]
+    pub mod autodiff {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`
 pub mod prelude {
     pub use fieldloom_macros::{Args, Element, func, kernel};
 
+    pub use crate::autodiff::{Tape, forward_mode, no_grad};
     pub use crate::device::{Device, Simd};
     pub use crate::field::{Field, Layout, Placement};
     pub use crate::lang::ranges::ndrange;

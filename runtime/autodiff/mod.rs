@@ -1,5 +1,30 @@
 //! Derivatives across launches: the tape, forward mode, and what a field remembers for them.
+//!
+//! A tape never holds a field. It holds two things that outlive any swap, drop or overwrite:
+//!
+//! - A *history* for each storage whose values an adjoint needs: a copy-on-write share of the cells, and copies
+//!   of the needed cells that later writes destroyed (`values`, `log`).
+//! - A *node* for each gradient. A field's `lineage` says which node it is at, and moves with the field.
+//!
+//! Launches (`session`) and the host (`host`) append steps to the `journal`, and `backward` walks them in reverse.
 
+mod backward;
+mod field;
+mod forward;
+pub(crate) mod host;
+mod intervals;
+mod journal;
+mod lineage;
+mod log;
+mod replay;
+mod scope;
 mod session;
+mod tape;
+mod values;
 
+pub use forward::forward_mode;
+pub(crate) use lineage::{Lineage, Subject};
+pub(crate) use scope::is_open;
+pub use scope::no_grad;
 pub(crate) use session::Session;
+pub use tape::{Tape, TapeBuilder};

@@ -10,6 +10,7 @@ use super::memory::Old;
 use super::shape::{Shape, column_major, row_major};
 use super::storage::Storage;
 use super::{Field, Layout};
+use crate::autodiff::Lineage;
 use crate::device::Device;
 use crate::error::{Error, or_panic};
 use crate::value::Element;
@@ -24,6 +25,7 @@ pub struct FieldBuilder<T, const N: usize> {
     layout: Layout,
     name: Option<Arc<str>>,
     device: Option<Device>,
+    needs_grad: bool,
     element: PhantomData<T>,
 }
 
@@ -65,6 +67,11 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         Self { device: Some(device.clone()), ..self }
     }
 
+    /// Marks the field as one whose gradient is wanted, as [`Field::with_grad`] does.
+    pub fn needs_grad(self) -> Self {
+        Self { needs_grad: true, ..self }
+    }
+
     /// Makes the field, with every cell zero. A large field takes up memory only as it is written.
     ///
     /// # Errors
@@ -94,7 +101,8 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         let shape = Shape::new(self.shape, self.offset, self.axes)?;
         let device = self.device.map_or_else(Device::try_default, Ok)?;
         let storage = storage(shape, self.layout).map_err(|refusal| refusal.for_shape(&self.shape))?;
-        Ok(Field { storage, shape, device, name: self.name })
+        let field = Field { storage, shape, device, name: self.name, lineage: Lineage::NONE };
+        Ok(if self.needs_grad { field.with_grad() } else { field })
     }
 }
 
@@ -111,7 +119,16 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// ```
     pub fn builder(shape: [usize; N]) -> FieldBuilder<T, N> {
         let (axes, layout) = (row_major(), Layout::default());
-        FieldBuilder { shape, offset: [0; N], axes, layout, name: None, device: None, element: PhantomData }
+        FieldBuilder {
+            shape,
+            offset: [0; N],
+            axes,
+            layout,
+            name: None,
+            device: None,
+            needs_grad: false,
+            element: PhantomData,
+        }
     }
 
     /// Returns a field of zeros.

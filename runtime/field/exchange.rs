@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewMut, Dim, Dimension, ShapeBuilder};
 
 use super::Field;
-use super::memory::Old;
 use super::shape::{Shape, row_major};
 use super::storage::Storage;
 use crate::error::{Error, or_panic};
@@ -25,7 +24,8 @@ where
     /// If there is no memory for the copy.
     #[track_caller]
     pub fn to_array(&self) -> Array<T, Dim<[usize; N]>> {
-        Array::from_shape_vec(dim(self.shape()), self.to_vec()).expect(FITS)
+        self.note_read("to_array");
+        Array::from_shape_vec(dim(self.shape()), self.cells()).expect(FITS)
     }
 }
 
@@ -85,7 +85,9 @@ where
 {
     /// Borrows the cells as an array with their real strides. It is indexed from zero whatever the field's
     /// offset.
+    #[track_caller]
     pub fn view(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
+        self.note_read("view");
         // SAFETY: nothing writes a field's cells while it is borrowed.
         unsafe { view(self.storage.addresses(), self.shape) }
     }
@@ -105,7 +107,7 @@ where
     /// If a clone shares the cells and there is no memory for a copy.
     #[track_caller]
     pub fn view_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
-        self.storage.gate(Old::Keep);
+        self.expose("view_mut");
         // SAFETY: the gate made the cells ours for as long as `self` is borrowed.
         unsafe { view_mut(self.storage.addresses(), self.shape) }
     }

@@ -14,6 +14,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[inline]
     #[track_caller]
     pub fn get(&self, index: impl Into<[i32; N]>) -> T {
+        self.note_read("get");
         self.storage.read(self.cell(index.into()))
     }
 
@@ -26,7 +27,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[track_caller]
     pub fn set(&mut self, index: impl Into<[i32; N]>, value: T) {
         let cell = self.cell(index.into());
-        self.storage.gate(Old::Keep).write(cell, value);
+        self.write(cell..cell + 1, Old::Keep, |mut writer| writer.write(cell, value));
     }
 
     /// Returns the element at `index`.
@@ -46,7 +47,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// If the index is out of range.
     #[inline]
+    #[track_caller]
     pub fn try_get(&self, index: impl Into<[i32; N]>) -> Result<T, Error> {
+        self.note_read("try_get");
         Ok(self.storage.read(self.try_cell(index.into())?))
     }
 
@@ -63,7 +66,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[track_caller]
     pub fn try_set(&mut self, index: impl Into<[i32; N]>, value: T) -> Result<(), Error> {
         let cell = self.try_cell(index.into())?;
-        self.storage.gate(Old::Keep).write(cell, value);
+        self.write(cell..cell + 1, Old::Keep, |mut writer| writer.write(cell, value));
         Ok(())
     }
 
@@ -74,7 +77,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// If a clone shares the cells and there is no memory for new ones.
     #[track_caller]
     pub fn fill(&mut self, value: T) {
-        self.storage.gate(Old::Discard).fill(value);
+        self.write(0..self.len(), Old::Discard, |mut writer| writer.fill(value));
     }
 
     /// Returns a copy of the cells in row-major order, whatever the layout and the order of the axes.
@@ -84,6 +87,12 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// If there is no memory for the copy.
     #[track_caller]
     pub fn to_vec(&self) -> Vec<T> {
+        self.note_read("to_vec");
+        self.cells()
+    }
+
+    #[track_caller]
+    pub(super) fn cells(&self) -> Vec<T> {
         or_panic(self.storage.to_vec(self.shape).map_err(|refusal| refusal.for_shape(&self.shape())))
     }
 

@@ -2,6 +2,7 @@
 
 use super::Field;
 use super::storage::Storage;
+use crate::autodiff::{Lineage, host};
 use crate::error::{Error, or_panic};
 use crate::value::{Element, Scalar};
 
@@ -49,7 +50,13 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[track_caller]
     pub fn zeros_like(other: &Self) -> Self {
         let storage = or_panic(other.zeroed_storage(other.layout()));
-        Field { storage, shape: other.shape, device: other.device.clone(), name: None }
+        Field {
+            storage,
+            shape: other.shape,
+            device: other.device.clone(),
+            name: None,
+            lineage: Lineage::NONE,
+        }
     }
 
     /// Returns a copy in another layout, with the same name, offset, device and order of axes.
@@ -57,11 +64,12 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Errors
     ///
     /// If there is no memory for it.
+    #[track_caller]
     pub fn to_layout(&self, layout: Layout) -> Result<Self, Error> {
         let mut storage = self.zeroed_storage(layout)?;
         let mut writer = storage.gate(super::Old::Discard);
         (0..self.len()).for_each(|cell| writer.write(cell, self.storage.read(cell)));
-        Ok(Field { storage, shape: self.shape, device: self.device.clone(), name: self.name.clone() })
+        Ok(self.derived(storage, 0, self.name.clone(), host::derive))
     }
 
     fn zeroed_storage(&self, layout: Layout) -> Result<Storage<T>, Error> {

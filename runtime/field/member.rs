@@ -2,14 +2,17 @@
 
 use std::any::TypeId;
 use std::ops::Range;
+use std::panic::Location;
 use std::ptr;
 
 use ndarray::{ArrayView, ArrayViewMut, Dim, Dimension};
 
 use super::geometry::Record;
-use super::memory::{Memory, Old};
+use super::memory::Memory;
 use super::storage::Storage;
+use super::tracking::Derive;
 use super::{Field, exchange};
+use crate::autodiff::host;
 use crate::mode::One;
 use crate::value::{Element, Scalar, V, path_to, planes};
 
@@ -50,7 +53,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub fn member<U: Element>(&self, pick: impl FnOnce(&V<T, One>) -> &V<U, One>) -> Field<U, N> {
         let offset = bytes_of(pick).start;
         // SAFETY: see `bytes_of`.
-        unsafe { self.member_in(self.storage.memory().part(offset, Record::of::<U>()), offset) }
+        unsafe { self.member_in(self.storage.memory().part(offset, Record::of::<U>()), offset, host::derive) }
     }
 
     /// Lends one member of every element to `work` as a field that is written in place, by a kernel for example.
@@ -80,9 +83,9 @@ impl<T: Element, const N: usize> Field<T, N> {
         // until it is dropped, which cannot be skipped, and then reclaims the bytes.
         let member = unsafe {
             let part = self.storage.memory_mut().lend(bytes.clone(), Record::of::<U>());
-            self.member_in(part, bytes.start)
+            self.member_in(part, bytes.start, host::lend)
         };
-        let mut loan = Loan { whole: self, member, bytes };
+        let mut loan = Loan { whole: self, member, bytes, site: Location::caller() };
         let result = work(&mut loan.member);
         let left = loan.member.shape();
         assert!(left == shape, "a member of shape {shape:?} was replaced by a field of shape {left:?}");
@@ -91,11 +94,12 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// # Safety
     /// `part` holds a `U` for each cell.
-    unsafe fn member_in<U: Element>(&self, part: Memory, offset: usize) -> Field<U, N> {
+    #[track_caller]
+    unsafe fn member_in<U: Element>(&self, part: Memory, offset: usize, derive: Derive) -> Field<U, N> {
         let name = self.name().map(|name| name.to_owned() + &path_to::<T>(offset, Some(TypeId::of::<U>())));
         // SAFETY: passed on to the caller.
         let storage = unsafe { Storage::new(part) };
-        Field { storage, shape: self.shape, device: self.device.clone(), name: name.map(Into::into) }
+        self.derived(storage, offset, name.map(Into::into), derive)
     }
 }
 
@@ -104,11 +108,19 @@ struct Loan<'a, T: Element, U: Element, const N: usize> {
     whole: &'a mut Field<T, N>,
     member: Field<U, N>,
     bytes: Range<usize>,
+    site: &'static Location<'static>,
 }
 
 impl<T: Element, U: Element, const N: usize> Drop for Loan<'_, T, U, N> {
     fn drop(&mut self) {
-        let Loan { whole, member, bytes } = self;
+        self.take_back();
+        self.whole.note_return(&self.member, self.bytes.start, self.site);
+    }
+}
+
+impl<T: Element, U: Element, const N: usize> Loan<'_, T, U, N> {
+    fn take_back(&mut self) {
+        let Loan { whole, member, bytes, .. } = self;
         if member.storage.memory().is_loan_from(whole.storage.memory()) {
             return;
         }
@@ -139,6 +151,7 @@ where
         &self,
         pick: impl FnOnce(&V<T, One>) -> &V<S, One>,
     ) -> ArrayView<'_, S, Dim<[usize; N]>> {
+        self.note_read("member_view");
         // SAFETY: the part is an `S` (see `bytes_of`), and nothing writes a field while it is borrowed.
         unsafe { exchange::view(self.storage.addresses().part(bytes_of(pick).start), self.shape) }
     }
@@ -163,7 +176,7 @@ where
         pick: impl FnOnce(&V<T, One>) -> &V<S, One>,
     ) -> ArrayViewMut<'_, S, Dim<[usize; N]>> {
         let offset = bytes_of(pick).start;
-        self.storage.gate(Old::Keep);
+        self.expose("member_view_mut");
         // SAFETY: the part is an `S` (see `bytes_of`), and the gate made it ours while `self` is borrowed.
         unsafe { exchange::view_mut(self.storage.addresses().part(offset), self.shape) }
     }

@@ -3,7 +3,8 @@
 //! 1. For each cell below `len` and each offset below `bytes`, the geometry gives a byte that `claim` keeps
 //!    alive. These are the field's bytes. Those between them may be another field's, and are never touched.
 //! 2. Nothing writes a field's bytes except after [`Memory::gate`], which needs `&mut self` and leaves it the
-//!    only holder of its claim. So they stay as they are for as long as a `&Memory` lives.
+//!    only holder of its claim. So they stay as they are for as long as a `&Memory` lives. A recorded launch
+//!    takes shares after the gate, but reads them only between its loops and gives them to no one but its tape.
 //! 3. Distinct claims cover distinct bytes, except for one from [`Memory::lend`].
 
 use std::ops::Range;
@@ -161,8 +162,17 @@ impl Memory {
         from_lender && self.is_alone()
     }
 
+    /// Equal for two that are alive together only if they have the same claim and start at the same byte.
+    pub fn identity(&self) -> (usize, usize) {
+        (self.claim.as_ref().map_or(0, |claim| Arc::as_ptr(claim).addr()), self.base.addr().get())
+    }
+
+    pub fn holders(&self) -> usize {
+        self.claim.as_ref().map_or(1, Arc::strong_count)
+    }
+
     #[inline]
-    fn is_alone(&self) -> bool {
+    pub fn is_alone(&self) -> bool {
         // `Arc::get_mut` would cost a locked instruction, to rule out weak references that never exist.
         let alone = self.claim.as_ref().is_none_or(|claim| Arc::strong_count(claim) == 1);
         // Pairs with the release by which the last other holder was dropped: its accesses precede ours.
@@ -224,7 +234,7 @@ impl Memory {
     ///
     /// # Safety
     /// `to` has the same record, length and layout, and nothing else uses it or writes those bytes of `self`.
-    unsafe fn copy_to(&self, to: &Memory, bytes: Range<usize>) {
+    pub unsafe fn copy_to(&self, to: &Memory, bytes: Range<usize>) {
         let (Geometry { len, record, .. }, count) = (self.geometry, bytes.len());
         if count == 0 {
             return;

@@ -4,9 +4,11 @@
 //! one gate, so a clone never sees a later change.
 
 mod allocation;
+mod buffer;
 mod builder;
 mod display;
 mod exchange;
+mod form;
 mod geometry;
 mod host;
 mod layout;
@@ -14,16 +16,21 @@ mod member;
 mod memory;
 mod placement;
 mod shape;
+mod spare;
 mod storage;
+mod tracking;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::autodiff::{self, Lineage};
 use crate::device::{Device, Engine};
 use crate::error::Error;
 use crate::value::Element;
 use crate::value::planes::Addresses;
+pub(crate) use buffer::{Buffer, Excerpt, Identity};
 pub use builder::FieldBuilder;
+pub(crate) use form::Form;
 pub use layout::Layout;
 use memory::Old;
 pub use placement::Placement;
@@ -52,12 +59,12 @@ use storage::Storage;
 /// ```compile_fail,E0080
 /// fieldloom::prelude::Field::<f32, 7>::zeros([1; 7]);
 /// ```
-#[derive(Clone)]
 pub struct Field<T, const N: usize> {
     storage: Storage<T>,
     shape: Shape<N>,
     device: Device,
     name: Option<Arc<str>>,
+    lineage: Lineage,
 }
 
 /// What a launch needs of a field. The addresses are valid for `'a`, and for writes only if they came from
@@ -145,8 +152,13 @@ impl<T, const N: usize> Field<T, N> {
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// A constant with no storage, which only stands in for a field while rustc looks up a method.
-    pub(crate) const HOLLOW: Self =
-        Self { storage: Storage::HOLLOW, shape: Shape::HOLLOW, device: Device::checked(), name: None };
+    pub(crate) const HOLLOW: Self = Self {
+        storage: Storage::HOLLOW,
+        shape: Shape::HOLLOW,
+        device: Device::checked(),
+        name: None,
+        lineage: Lineage::NONE,
+    };
 
     /// Returns a copy on `device`, with the same name, offset and layout. Between CPU devices it is as cheap as a
     /// clone.
@@ -154,6 +166,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Errors
     ///
     /// Never between CPU devices.
+    #[track_caller]
     pub fn to(&self, device: &Device) -> Result<Self, Error> {
         Ok(Self { device: device.clone(), ..self.clone() })
     }
@@ -175,8 +188,17 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[inline]
     #[track_caller]
     pub(crate) fn raw_mut(&mut self) -> Raw<'_, N> {
+        self.lineage.forget_values();
         self.storage.gate(Old::Keep);
         self.raw()
+    }
+}
+
+/// A clone made while a tape records is tracked as the original is, but it is never marked.
+impl<T: Element, const N: usize> Clone for Field<T, N> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        self.derived(self.storage.clone(), 0, self.name.clone(), autodiff::host::derive)
     }
 }
 

@@ -7,6 +7,7 @@ use super::geometry::Record;
 use super::memory::Memory;
 use super::shape::{Shape, column_major, row_major};
 use super::storage::Storage;
+use crate::autodiff::Lineage;
 use crate::device::Device;
 use crate::error::Error;
 use crate::value::Element;
@@ -116,6 +117,7 @@ impl<const N: usize> Seats<N> {
             shape: self.shape,
             device: self.device.clone(),
             name: self.names.next().map(Arc::from),
+            lineage: Lineage::NONE,
         }
     }
 }

@@ -1,0 +1,303 @@
+//! Storage apart from any field: saved values, gradients and tangents.
+//!
+//! 1. A buffer's memory holds a valid element of its form in each cell.
+//! 2. A clone shares the memory, and every method that writes makes it private first.
+
+use std::any::TypeId;
+use std::ops::{AddAssign, Range};
+
+use super::form::{Form, Leaf};
+use super::memory::Memory;
+use super::spare;
+use super::storage::Storage;
+use crate::error::or_panic;
+use crate::value::Element;
+use crate::value::planes::Addresses;
+
+pub(crate) struct Buffer {
+    memory: Memory,
+    form: Form,
+    /// The allocation was made here, for this form alone.
+    reusable: bool,
+}
+
+/// Equal for two buffers that are alive together only if they are the same cells.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Identity((usize, usize), TypeId);
+
+/// Copies of some cells of a buffer.
+pub(crate) struct Excerpt {
+    form: Form,
+    cells: Vec<Range<usize>>,
+    /// For each range, each leaf of all its cells in turn.
+    bytes: Vec<u8>,
+}
+
+impl<T: Element> Storage<T> {
+    #[inline]
+    pub fn form(&self) -> Form {
+        let geometry = self.memory().geometry();
+        Form::of::<T>(geometry.len, geometry.layout)
+    }
+
+    pub fn to_buffer(&self) -> Buffer {
+        Buffer { memory: self.memory().share(), form: self.form(), reusable: false }
+    }
+
+    pub fn from_buffer(buffer: &Buffer) -> Self {
+        assert!(buffer.form.element() == TypeId::of::<T>());
+        // SAFETY: by invariant 1 and the assertion.
+        unsafe { Storage::new(buffer.memory.share()) }
+    }
+}
+
+impl Buffer {
+    pub fn zeroed(form: Form) -> Self {
+        let Some(memory) = spare::take(form) else { return Self::fresh(form) };
+        let mut buffer = Buffer { memory, form, reusable: true };
+        let at = buffer.addresses_mut();
+        let cells = if at.step == 0 { at.plane } else { form.len };
+        // SAFETY: a spare is one allocation of this size, which nothing shares. Zeros are a valid element.
+        unsafe { at.base.write_bytes(0, cells * form.cell_bytes()) };
+        buffer
+    }
+
+    /// Zeros that take up no memory until they are written, if there are many. They are not worth reusing.
+    pub fn untouched(form: Form) -> Self {
+        let mut buffer = Self::fresh(form);
+        buffer.reusable = false;
+        buffer
+    }
+
+    fn fresh(form: Form) -> Self {
+        let memory = Memory::zeroed(form.record(), form.len, form.layout);
+        Buffer { memory: or_panic(memory.map_err(|no| no.for_shape(&[form.len]))), form, reusable: true }
+    }
+
+    /// The same values in memory of their own.
+    pub fn copy(&self) -> Self {
+        let form = self.form;
+        let copy = spare::take(form)
+            .map_or_else(|| Self::fresh(form), |memory| Buffer { memory, form, reusable: true });
+        // SAFETY: the forms are the same, nothing shares `copy`, and nothing writes `self` while it is borrowed.
+        unsafe { self.memory.copy_to(&copy.memory, 0..form.cell_bytes()) };
+        copy
+    }
+
+    /// The floats of the member that starts at `offset` and has the form `part`, with zeros for its other leaves.
+    pub fn floats_at(&self, offset: usize, part: Form) -> Self {
+        let mut floats = Self::zeroed(part);
+        floats.add(0, self, offset..offset + part.cell_bytes());
+        floats
+    }
+
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity(self.memory.identity(), self.form.element())
+    }
+
+    /// How many fields and buffers share the memory, this one included.
+    pub fn holders(&self) -> usize {
+        self.memory.holders()
+    }
+
+    /// For reading only.
+    pub fn addresses(&self) -> Addresses {
+        self.memory.addresses()
+    }
+
+    /// For writing, until the buffer is next cloned.
+    pub fn addresses_mut(&mut self) -> Addresses {
+        if !self.memory.is_alone() {
+            *self = self.copy();
+        }
+        self.addresses()
+    }
+
+    /// Zeroes the floats that start within these bytes of an element.
+    pub fn clear(&mut self, bytes: Range<usize>, cells: Range<usize>) {
+        assert!(cells.end <= self.form.len);
+        let at = self.addresses_mut();
+        self.form.for_floats(|leaf| {
+            if bytes.contains(&leaf.offset) {
+                // SAFETY: the cells exist and are ours.
+                unsafe { Run::of(at, leaf, cells.start).copy_from(Run::ZEROS, leaf.bytes, cells.len()) }
+            }
+        });
+    }
+
+    /// Adds the floats within these bytes of each element of `from` to those that start at `offset` here.
+    ///
+    /// # Panics
+    /// If they do not line up.
+    pub fn add(&mut self, offset: usize, from: &Buffer, bytes: Range<usize>) {
+        let (to, len) = (self.addresses_mut(), self.form.len);
+        assert!(len == from.form.len);
+        let mut floats = Vec::new();
+        self.form.for_floats(|leaf| floats.push(leaf));
+        from.form.for_floats(|source| {
+            if !bytes.contains(&source.offset) {
+                return;
+            }
+            let target = Leaf { offset: offset + source.offset - bytes.start, ..source };
+            assert!(floats.contains(&target), "fieldloom bug: a member's floats are not its element's");
+            let (to, from) = (Run::of(to, target, 0), Run::of(from.addresses(), source, 0));
+            // SAFETY: both have `len` floats of this size there, and `to` is ours alone.
+            unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
+        });
+    }
+
+    /// Whether every cell has the bits of the first.
+    pub fn is_uniform(&self) -> bool {
+        let mut uniform = self.form.len > 0;
+        self.form.for_leaves(|leaf| {
+            let run = Run::of(self.addresses(), leaf, 0);
+            // SAFETY: the cells exist, and nothing writes them while `self` is borrowed.
+            let bits = |cell, cells| unsafe { std::slice::from_raw_parts(run.at(cell), cells * leaf.bytes) };
+            let rest = self.form.len.saturating_sub(1);
+            uniform = uniform
+                && match run.step == leaf.bytes {
+                    true => bits(0, rest) == bits(1, rest),
+                    false => (0..rest).all(|cell| bits(cell, 1) == bits(cell + 1, 1)),
+                };
+        });
+        uniform
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        Buffer { memory: self.memory.share(), ..*self }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.reusable && self.memory.is_alone() {
+            spare::give(self.form, std::mem::replace(&mut self.memory, Memory::HOLLOW));
+        }
+    }
+}
+
+impl Excerpt {
+    pub fn new(form: Form) -> Self {
+        Excerpt { form, cells: Vec::new(), bytes: Vec::new() }
+    }
+
+    pub fn cells(&self) -> &[Range<usize>] {
+        &self.cells
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn push(&mut self, from: &Buffer, cells: Range<usize>) {
+        assert!(from.form == self.form && cells.end <= self.form.len);
+        self.bytes.reserve(cells.len() * self.form.cell_bytes());
+        self.form.for_leaves(|leaf| {
+            let start = self.bytes.len();
+            self.bytes.resize(start + cells.len() * leaf.bytes, 0);
+            let to = Run { base: self.bytes[start..].as_mut_ptr(), step: leaf.bytes };
+            // SAFETY: the cells exist and stay still, and the vector has just grown by their size.
+            unsafe { to.copy_from(Run::of(from.addresses(), leaf, cells.start), leaf.bytes, cells.len()) }
+        });
+        self.cells.push(cells);
+    }
+
+    /// Puts the cells back where they came from.
+    pub fn restore(&self, to: &mut Buffer) {
+        assert!(to.form == self.form);
+        let (at, mut rest) = (to.addresses_mut(), self.bytes.as_slice());
+        for cells in &self.cells {
+            self.form.for_leaves(|leaf| {
+                let saved = rest.split_off(..cells.len() * leaf.bytes).expect("`push` wrote these");
+                let from = Run { base: saved.as_ptr().cast_mut(), step: leaf.bytes };
+                // SAFETY: `push` took these bytes from the same leaves of a buffer of the same form.
+                unsafe { Run::of(at, leaf, cells.start).copy_from(from, leaf.bytes, cells.len()) }
+            });
+        }
+    }
+
+    /// Puts the only cell of this excerpt into all these cells.
+    pub fn repeat(&self, to: &mut Buffer, cells: Range<usize>) {
+        assert!(to.form == self.form && cells.end <= self.form.len);
+        assert!(matches!(&self.cells[..], [only] if only.len() == 1));
+        let (at, mut rest) = (to.addresses_mut(), self.bytes.as_slice());
+        self.form.for_leaves(|leaf| {
+            let saved = rest.split_off(..leaf.bytes).expect("`push` wrote these");
+            let from = Run { base: saved.as_ptr().cast_mut(), step: 0 };
+            // SAFETY: as in `restore`.
+            unsafe { Run::of(at, leaf, cells.start).copy_from(from, leaf.bytes, cells.len()) }
+        });
+    }
+}
+
+/// One leaf of successive cells.
+#[derive(Clone, Copy)]
+struct Run {
+    base: *mut u8,
+    step: usize,
+}
+
+impl Run {
+    const ZEROS: Run = Run { base: std::ptr::from_ref(&0u64).cast_mut().cast(), step: 0 };
+
+    fn of(at: Addresses, leaf: Leaf, first: usize) -> Self {
+        let step = if at.step == 0 { leaf.bytes } else { at.step };
+        Run { base: at.part(leaf.offset).base.wrapping_add(first * step), step }
+    }
+
+    #[inline(always)]
+    fn at(self, cell: usize) -> *mut u8 {
+        self.base.wrapping_add(cell * self.step)
+    }
+
+    /// # Safety
+    /// Both have `count` leaves of `bytes` bytes, apart from each other, and nothing else uses these.
+    unsafe fn copy_from(self, from: Run, bytes: usize, count: usize) {
+        macro_rules! each {
+            ($bits:ty) => {{
+                let read = |cell| from.at(cell).cast::<$bits>().read_unaligned();
+                if from.step == 0 && self.step == bytes && count > 0 {
+                    let (to, value) = (self.base.cast::<$bits>(), read(0));
+                    (0..count).for_each(|cell| to.add(cell).write_unaligned(value))
+                } else {
+                    (0..count).for_each(|cell| self.at(cell).cast::<$bits>().write_unaligned(read(cell)))
+                }
+            }};
+        }
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match bytes {
+                _ if (self.step, from.step) == (bytes, bytes) => {
+                    self.base.copy_from(from.base, bytes * count)
+                }
+                1 => each!(u8),
+                2 => each!(u16),
+                4 => each!(u32),
+                8 => each!(u64),
+                _ => unreachable!("fieldloom bug: a leaf of {bytes} bytes"),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `copy_from`, with aligned leaves of type `F`.
+    unsafe fn add<F: AddAssign + Copy>(self, from: Run, count: usize) {
+        let add = |to: Run, from: Run| {
+            // SAFETY: passed on to the caller.
+            (0..count).for_each(|cell| unsafe { *to.at(cell).cast::<F>() += *from.at(cell).cast::<F>() })
+        };
+        let step = size_of::<F>();
+        // With a constant step the loop vectorises.
+        if (self.step, from.step) == (step, step) {
+            add(Run { step, ..self }, Run { step, ..from })
+        } else {
+            add(self, from)
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a field's storage holds, as plain data, for code that serves every element type at once.
+
+use std::any::TypeId;
+
+use super::Layout;
+use super::geometry::Record;
+use crate::mode::One;
+use crate::value::planes::{self, Leaves};
+use crate::value::{Element, Prim, V};
+
+/// One number or `bool` of an element.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Leaf {
+    pub offset: usize,
+    pub bytes: usize,
+    pub is_float: bool,
+}
+
+struct Kind {
+    id: fn() -> TypeId,
+    record: fn() -> Record,
+    leaves: fn(&mut dyn FnMut(Leaf)),
+}
+
+/// An element type, a number of cells and a layout.
+#[derive(Clone, Copy)]
+pub(crate) struct Form {
+    kind: &'static Kind,
+    pub len: usize,
+    pub layout: Layout,
+    pub has_floats: bool,
+}
+
+impl Form {
+    #[inline]
+    pub fn of<T: Element>(len: usize, layout: Layout) -> Self {
+        let kind = &const { Kind { id: TypeId::of::<T>, record: Record::of::<T>, leaves: leaves::<T> } };
+        let mut has_floats = false;
+        leaves::<T>(&mut |leaf| has_floats |= leaf.is_float);
+        Form { kind, len, layout, has_floats }
+    }
+
+    pub fn element(&self) -> TypeId {
+        (self.kind.id)()
+    }
+
+    pub fn cell_bytes(&self) -> usize {
+        self.record().bytes
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.cell_bytes() * self.len
+    }
+
+    pub(super) fn record(&self) -> Record {
+        (self.kind.record)()
+    }
+
+    pub(super) fn for_leaves(&self, mut visit: impl FnMut(Leaf)) {
+        (self.kind.leaves)(&mut visit);
+    }
+
+    pub(super) fn for_floats(&self, mut visit: impl FnMut(Leaf)) {
+        self.for_leaves(|leaf| {
+            if leaf.is_float {
+                visit(leaf);
+            }
+        });
+    }
+}
+
+impl PartialEq for Form {
+    fn eq(&self, other: &Self) -> bool {
+        (self.len, self.layout) == (other.len, other.layout) && self.element() == other.element()
+    }
+}
+
+#[inline]
+fn leaves<T: Element>(visit: &mut dyn FnMut(Leaf)) {
+    struct Visit<'a>(&'a mut dyn FnMut(Leaf));
+    impl Leaves<One> for Visit<'_> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, offset: usize) {
+            self.0(Leaf { offset, bytes: size_of::<S>(), is_float: S::IS_FLOAT });
+        }
+    }
+    planes::walk(&mut T::lift(T::ZERO), Visit(visit));
+}
