@@ -65,6 +65,7 @@ pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
     let cells = floor - first.cast::<T>();
     let low = (cells - (cells / period).floor() * period).cast::<i32>().max(0).min(extents - 1);
     let mut high = low + 1;
+    #[unroll]
     for axis in 0..N {
         high[axis] = select(high[axis] == extents[axis], 0, high[axis]);
     }
@@ -75,6 +76,7 @@ pub fn sample_wrapped<T: Real, A: Linear<T>, const N: usize>(
 #[func]
 fn bounds<A: Element, const N: usize>(field: &Field<A, N>) -> (Coord<N>, Coord<N>) {
     let (mut first, mut extents) = (Coord::<N>::ZERO, Coord::<N>::ZERO);
+    #[unroll]
     for axis in 0..N {
         (first[axis], extents[axis]) = (first_index(field, axis), field.extent(axis));
     }
