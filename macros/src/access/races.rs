@@ -194,8 +194,13 @@ fn refusal(a: &Access, b: &Access, vars: &Vars) -> Error {
     };
     // The use that strays from the iteration's own cell is the one to point at.
     let (here, there) = if a.meets_only_itself(a, None) { (b, a) } else { (a, b) };
+    let member = |at| match here.keys.get(&(at, 0))? {
+        Key::Member(member) => Some(format!(".{member}")),
+        Key::Index(_) => None,
+    };
+    let part: String = (here.field.steps.len() + 1..).map_while(member).collect();
     let message = format!(
-        "iterations of this parallel loop can race on `{name}`: one {} a cell here that another {}; write to a \
+        "iterations of this parallel loop can race on `{name}{part}`: one {} a cell here that another {}; write to a \
          second field, mark the loop `#[serial]`, or mark it `#[shared({name})]` if no two iterations meet",
         describe(here.kind),
         describe(there.kind),
