@@ -14,7 +14,6 @@ impl<T: Scalar, const N: usize> Matrix<T, N, N> {
     /// ```compile_fail,E0080
     /// fieldloom::Matrix::<f32, 5, 5>::IDENTITY.determinant();
     /// ```
-    #[inline(always)]
     pub fn determinant(self) -> T {
         const { assert!(1 <= N && N <= 4, "`determinant` needs a matrix from 1x1 to 4x4") };
         // A polynomial, unlike a product of pivots, has the right derivative at a singular matrix too.

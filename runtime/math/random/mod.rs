@@ -138,7 +138,6 @@ fn fraction<T: Real>(bits: u32, count: u32) -> T {
 
 /// The whole part of `n` times the fraction whose two digits, each as wide as `U`, are `high` and `low`.
 #[func]
-#[inline(always)]
 fn scale<U: Integer>(n: U, high: U, low: U) -> U {
     let middle = n.wrapping_mul(high);
     let carry = middle.wrapping_add(high_product(n, low)) < middle;

@@ -8,7 +8,6 @@ use crate::value::Real;
 
 /// A standard normal number, from independent uniform ones in `(0, 1]` and `[-1, 1]`.
 #[func]
-#[inline(always)]
 pub(super) fn box_muller<T: Real>(u: T, side: T) -> T {
     (-2 * ln(u)).sqrt() * sin(side * (T::PI / 2))
 }
