@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
 
+use crate::autodiff::GradientReport;
 use crate::device::Simd;
 
 /// Why a fallible call failed.
@@ -144,6 +145,12 @@ pub enum Error {
         /// Why not, and the way out.
         reason: &'static str,
     },
+    /// A gradient disagrees with finite differences.
+    #[non_exhaustive]
+    GradientMismatch {
+        /// Where, and by how much.
+        report: Box<GradientReport>,
+    },
     /// A tape cannot be differentiated within its memory limit.
     #[non_exhaustive]
     MemoryLimit {
@@ -228,6 +235,11 @@ impl fmt::Display for Error {
             Self::DerivativeLost { reason, site } => write!(f, "at {site}, {reason}"),
             Self::NoDerivative { name: Some(name), reason } => write!(f, "field `{name}` {reason}"),
             Self::NoDerivative { name: None, reason } => write!(f, "the field {reason}"),
+            Self::GradientMismatch { report } => write!(
+                f,
+                "{report}; look for a `detach`, a `no_grad` or a custom adjoint, and if there is none, for a kink \
+                 or a jump near that value, or for rounding, which `f64` would remove"
+            ),
             Self::MemoryLimit { limit, reached } => write!(
                 f,
                 "the tape holds {reached} bytes that it cannot recompute within its memory limit of {limit}; \

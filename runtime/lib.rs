@@ -23,7 +23,7 @@ mod value;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use autodiff::TapeBuilder;
+pub use autodiff::{GradientCheck, GradientReport, TapeBuilder};
 pub use error::Error;
 pub use field::FieldBuilder;
 pub use launch::Fields as Args;
@@ -52,7 +52,7 @@ pub mod guide {
 pub mod prelude {
     pub use fieldloom_macros::{Args, Element, func, kernel};
 
-    pub use crate::autodiff::{Tape, forward_mode, no_grad};
+    pub use crate::autodiff::{Adam, Sgd, Tape, check_gradient, forward_mode, no_grad};
     pub use crate::device::{Device, Simd};
     pub use crate::field::{Field, Layout, Placement};
     pub use crate::lang::ranges::ndrange;

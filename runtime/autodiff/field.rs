@@ -42,7 +42,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// Returns the gradient from the latest [`backward`](crate::Tape::backward) that met this field: the
-    /// derivative of the loss by each float, as it was when that recording began. Integers and `bool`s are zero.
+    /// derivative of the loss by each float, as it was when that recording began. Integers and `bool`s are zero,
+    /// except within an enum or `Option`, which has the variant that it has in this field now.
     ///
     /// # Panics
     ///

@@ -9,6 +9,7 @@
 //! Launches (`session`) and the host (`host`) append steps to the `journal`, and `backward` walks them in reverse.
 
 mod backward;
+mod check;
 mod field;
 mod forward;
 pub(crate) mod host;
@@ -16,14 +17,17 @@ mod intervals;
 mod journal;
 mod lineage;
 mod log;
+mod optimise;
 mod replay;
 mod scope;
 mod session;
 mod tape;
 mod values;
 
+pub use check::{GradientCheck, GradientReport, check_gradient};
 pub use forward::forward_mode;
 pub(crate) use lineage::{Lineage, Subject};
+pub use optimise::{Adam, Sgd};
 pub(crate) use scope::is_open;
 pub use scope::no_grad;
 pub(crate) use session::Session;

@@ -9,7 +9,7 @@ use std::ops::{AddAssign, Range};
 use super::form::{Form, Leaf};
 use super::memory::Memory;
 use super::spare;
-use super::storage::Storage;
+use super::storage::{Storage, Writer};
 use crate::error::or_panic;
 use crate::value::Element;
 use crate::value::planes::Addresses;
@@ -48,6 +48,21 @@ impl<T: Element> Storage<T> {
         assert!(buffer.form.element() == TypeId::of::<T>());
         // SAFETY: by invariant 1 and the assertion.
         unsafe { Storage::new(buffer.memory.share()) }
+    }
+}
+
+impl<T: Element> Writer<'_, T> {
+    /// Takes the floats in the order of [`Buffer::floats`].
+    pub fn set_floats(&mut self, mut floats: &[f64]) {
+        let (at, form) = (self.storage().addresses(), self.storage().form());
+        form.for_floats(|leaf| {
+            let plane = floats.split_off(..form.len).expect("there is a value for each float");
+            for (cell, &value) in plane.iter().enumerate() {
+                let at = Run::of(at, leaf, 0).at(cell);
+                // SAFETY: it is a float of this size, and the gate made it ours.
+                unsafe { if leaf.bytes == 4 { *at.cast() = value as f32 } else { *at.cast() = value } }
+            }
+        });
     }
 }
 
@@ -148,6 +163,31 @@ impl Buffer {
             // SAFETY: both have `len` floats of this size there, and `to` is ours alone.
             unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
         });
+    }
+
+    /// Copies the leaf at `offset` of every cell.
+    pub fn copy_leaf(&mut self, from: &Buffer, offset: usize) {
+        let (to, len) = (self.addresses_mut(), self.form.len);
+        assert!(len == from.form.len && self.form.element() == from.form.element());
+        self.form.for_leaves(|leaf| {
+            if leaf.offset == offset {
+                // SAFETY: both have this leaf in `len` cells, and `to` is ours alone.
+                unsafe { Run::of(to, leaf, 0).copy_from(Run::of(from.addresses(), leaf, 0), leaf.bytes, len) }
+            }
+        });
+    }
+
+    /// All cells of the first float in the element, then those of the next.
+    pub fn floats(&self) -> Vec<f64> {
+        let mut floats = Vec::new();
+        self.form.for_floats(|leaf| {
+            let cells = (0..self.form.len).map(|cell| Run::of(self.addresses(), leaf, 0).at(cell));
+            // SAFETY: each is a float of this size, which nothing writes while `self` is borrowed.
+            floats.extend(cells.map(|at| unsafe {
+                if leaf.bytes == 4 { f64::from(*at.cast::<f32>()) } else { *at.cast::<f64>() }
+            }));
+        });
+        floats
     }
 
     /// Whether every cell has the bits of the first.

@@ -8,6 +8,7 @@ mod buffer;
 mod builder;
 mod display;
 mod exchange;
+mod floats;
 mod form;
 mod geometry;
 mod host;

@@ -110,6 +110,10 @@ impl<T: Element> Storage<T> {
 }
 
 impl<T: Element> Writer<'_, T> {
+    pub fn storage(&self) -> &Storage<T> {
+        self.0
+    }
+
     #[inline]
     pub fn write(&mut self, cell: usize, value: T) {
         assert!(cell < self.0.len());

@@ -44,9 +44,11 @@ impl<T: Element, const N: usize> Field<T, N> {
         self.storage.gate(Old::Keep);
     }
 
-    /// A field like this one around other cells, whose name ends in `suffix`.
+    /// A field like this one around derivatives of it, whose name ends in `suffix`.
     pub(crate) fn around(&self, cells: &Buffer, suffix: &str, lineage: Lineage) -> Self {
         assert!(cells.form().len == self.len());
+        let cells = &mut cells.clone();
+        self.lend_variants(cells);
         let name = self.name().map(|name| format!("{name}{suffix}").into());
         Field {
             storage: Storage::from_buffer(cells),
