@@ -6,7 +6,7 @@
 use super::journal::{Content, Journal, Launch, Slot, Step};
 use super::log::{Log, Span};
 use super::scope;
-use super::values::{History, Id};
+use super::values::{History, Id, Undo};
 use crate::error::Error;
 use crate::field::{Buffer, Form};
 use crate::launch::{Buffers, Run, Way};
@@ -56,30 +56,28 @@ pub(super) fn run(journal: &Journal, node: usize, seed: Adjoint) -> Result<Vec<O
     pass.adjoints[node] = Some(seed);
     journal.roots.values().for_each(|root| pass.is_root[root.node.index()] = true);
     for span in journal.log.spans.iter().rev() {
-        pass.unwind(span, journal.logged_bytes())?;
+        pass.unwind(span, &span.undos, journal.logged_bytes())?;
     }
     Ok(journal.roots.values().map(|root| pass.adjoints[root.node.index()].take()).collect())
 }
 
 impl Pass<'_> {
-    /// Goes from the state after a span to that before it, while logs hold `held` bytes.
-    fn unwind(&mut self, span: &Span, held: usize) -> Result<(), Error> {
-        self.undo(span);
+    /// Goes from the state after a span to that before it, which undoing `entry` leads to. Logs hold `held` bytes.
+    fn unwind(&mut self, span: &Span, entry: &[Undo], held: usize) -> Result<(), Error> {
         if span.steps.len() == 1 {
+            self.undo(entry);
             return self.step_back(span.steps.start);
         }
-        let Log { mut spans, mut bytes, .. } = self.replay(span.steps.clone(), held)?;
+        let Log { mut spans, mut bytes, .. } = self.replay(span, entry, held)?;
         while let Some(inner) = spans.pop() {
-            self.unwind(&inner, held + bytes)?;
+            self.unwind(&inner, if spans.is_empty() { entry } else { &inner.undos }, held + bytes)?;
             bytes -= inner.bytes();
         }
-        // The steps before the span need cells that those in it did not.
-        self.undo(span);
         Ok(())
     }
 
-    fn undo(&mut self, span: &Span) {
-        for undo in span.undos.iter().rev() {
+    pub fn undo(&mut self, undos: &[Undo]) {
+        for undo in undos.iter().rev() {
             self.histories[undo.history].restore(&undo.saved);
         }
     }

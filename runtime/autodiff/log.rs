@@ -2,7 +2,8 @@
 //!
 //! At first each step has its own saves. Over budget, neighbours merge into a span that keeps only the earliest
 //! save of each cell. That is a checkpoint: undoing it leads to the start of the span, and running the steps again
-//! gives back the saves that were dropped. That run has a log too, with what is left of the budget.
+//! gives back the saves that were dropped. That run has a log too, with what is left of the budget, and may have
+//! checkpoints of its own.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,7 +16,7 @@ pub(super) struct Span {
     /// In the order in which they were saved.
     pub undos: Vec<Undo>,
     /// The bytes that the steps would save if they were apart.
-    weight: usize,
+    pub weight: usize,
 }
 
 pub(super) struct Log {
@@ -99,6 +100,21 @@ impl Log {
             }
         }
         self.bytes <= budget
+    }
+
+    /// For steps that are run again: adds the last step to the span before it, unless that has `weight` already.
+    /// The first span keeps no saves, since the checkpoint that the run began from leads to its start.
+    pub fn gather(&mut self, weight: usize, births: Births) {
+        if let [.., before, _] = &self.spans[..]
+            && before.weight < weight
+            && let Some(last) = self.spans.pop()
+            && let Some(before) = self.spans.last_mut()
+        {
+            before.absorb(last);
+            self.bytes -= before.prune(births);
+        }
+        self.bytes -= self.spans[0].bytes();
+        self.spans[0].undos.clear();
     }
 
     fn merge_from(&mut self, first: usize, births: Births) {

@@ -1,22 +1,56 @@
 //! Runs recorded steps again from a checkpoint, on private copies, to get back the saves that were dropped.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::backward::Pass;
 use super::journal::{Content, Launch, Step, births};
-use super::log::Log;
+use super::log::{Log, Span};
 use super::scope;
 use super::values::{History, Id, Saving, Undo};
 use crate::error::Error;
 use crate::launch::{Buffers, Observer, Run, Way};
 
+/// Into how many spans to split steps of this weight, so that the fewest levels of checkpoints fit in `budget`.
+/// It is `None` if all their saves fit, and two if nothing does.
+fn ways(weight: usize, checkpoint: usize, budget: usize) -> Option<usize> {
+    let slots = budget / checkpoint.max(1);
+    let fits = |levels: usize, ways: usize| {
+        levels * (ways - 1) * checkpoint + weight.div_ceil(ways.saturating_pow(levels as u32)) <= budget
+    };
+    let with = |levels: usize| (2..=(1 + slots / levels).min(MOST_WAYS)).find(|&ways| fits(levels, ways));
+    (weight > budget).then(|| (1..=slots.min(usize::BITS as usize)).find_map(with).unwrap_or(2))
+}
+
+/// Only bounds the search.
+const MOST_WAYS: usize = 4096;
+
 impl Pass<'_> {
-    /// Starts from the values before `steps`, and leaves those after them. `held` bytes are taken already.
-    pub fn replay(&mut self, steps: Range<usize>, held: usize) -> Result<Log, Error> {
-        let (journal, mut log) = (self.journal, Log::new());
-        let (limit, births) = (journal.limit().unwrap_or(usize::MAX), births(&journal.lives));
-        let mut touched = Vec::new();
+    /// Returns a finer log of the steps of `span`, and leaves the values from after them. `entry` leads to the
+    /// values before them, and `held` bytes are taken already.
+    pub fn replay(&mut self, span: &Span, entry: &[Undo], held: usize) -> Result<Log, Error> {
+        let limit = self.journal.limit().unwrap_or(usize::MAX);
+        let budget = limit.saturating_sub(held);
+        let checkpoint: usize = entry.iter().map(|undo| undo.saved.bytes()).sum();
+        // What the steps saved when they were recorded is only an estimate of what they save now.
+        let mut ways = ways(span.weight, checkpoint, budget);
+        loop {
+            self.undo(entry);
+            let stride = ways.map_or(0, |ways| span.weight.div_ceil(ways).max(1));
+            let log = self.run_steps(span.steps.clone(), stride, budget);
+            ways = match ways {
+                _ if log.bytes <= budget => return Ok(log),
+                Some(2) => return Err(Error::MemoryLimit { limit, reached: held + log.bytes }),
+                _ => Some((ways.unwrap_or(0) / 2).max(2)),
+            };
+        }
+    }
+
+    /// Logs the steps in spans of the weight `stride`, and stops as soon as that is over budget.
+    fn run_steps(&mut self, steps: Range<usize>, stride: usize, budget: usize) -> Log {
+        let (journal, mut log, mut touched) = (self.journal, Log::new(), BTreeSet::new());
+        let births = births(&journal.lives);
         for index in steps.clone() {
             let (used, undos) = match &journal.steps[index] {
                 Step::Launch(launch) => self.run_again(launch),
@@ -34,15 +68,17 @@ impl Pass<'_> {
                 }
             }
             touched.extend(used);
-            let fits = log.fit(limit.saturating_sub(held), &births);
-            if !fits || (index + 1 == steps.end && log.spans.len() == 1) {
-                return Err(Error::MemoryLimit { limit, reached: held + log.bytes });
+            // A single span would be no finer.
+            let must_split = index + 1 == steps.end && log.spans.len() == 2;
+            log.gather(if must_split { 0 } else { stride }, &births);
+            if log.bytes > budget {
+                break;
             }
         }
         for history in touched {
             self.histories[history].needed = Default::default();
         }
-        Ok(log)
+        log
     }
 
     fn put(&mut self, id: Id, content: &Content) -> (Vec<Id>, Vec<Undo>) {
