@@ -188,6 +188,12 @@ impl Mode for Survey {
         f()
     }
 
+    /// Forcing these inline doubles the build time of a kernel that has a survey.
+    #[inline]
+    fn op_scope<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
+
     fn enter_func(&mut self, site: Site) {
         self.calls += 1;
         if self.calls > DEEPEST_CALL {
