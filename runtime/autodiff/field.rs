@@ -9,8 +9,9 @@ use crate::error::{Error, or_panic};
 use crate::field::{Buffer, Field};
 use crate::value::Element;
 
-pub(super) const UNMARKED: &str = "has no gradient, because it is not marked or holds no floats; make it with `.with_grad()` or `.needs_grad()` \
-     before recording (a clone is not marked, and the mark moves with a field under `swap`)";
+pub(super) const UNMARKED: &str = "has no gradient, because it is not marked or holds no floats; make it with \
+    `.with_grad()` or `.needs_grad()` before recording (a clone is not marked, and the mark moves with a field \
+    under `swap`)";
 
 pub(super) fn refusal<T, const N: usize>(field: &Field<T, N>, reason: &'static str) -> Error {
     Error::NoDerivative { name: field.name().map(str::to_owned), reason }
@@ -26,16 +27,9 @@ impl<T: Element, const N: usize> Field<T, N> {
         let form = self.form();
         if form.has_floats && self.mark().is_none() {
             let (context, mut state) = (Context::current(), self.lineage_mut().state_mut());
-            let mark = state.mark.insert(Arc::default()).clone();
-            if let Some(mut journal) = context.journal()
-                && state.reverse.is_from(context.scope(Direction::Reverse))
-            {
-                let node = match &state.reverse.derivative {
-                    Some(node) => journal.copy_node(node, 0, form),
-                    None => journal.new_node(form),
-                };
-                journal.set_root(&mark, node.clone());
-                state.reverse.derivative = Some(node);
+            state.mark = Some(Arc::default());
+            if state.reverse.is_from(context.scope(Direction::Reverse)) {
+                state.node(&context, form);
             }
         }
         self

@@ -21,7 +21,7 @@ pub(crate) fn read(lineage: &Lineage, name: Option<&str>, by: &'static str, site
 
 /// The lineage for a copy, in the form `part`, of what starts at `offset` in each element.
 pub(crate) fn derive(lineage: &Lineage, whole: &Subject, offset: usize, part: Form, site: Site) -> Lineage {
-    let Some(state) = lineage.state().filter(|_| part.has_floats) else { return Lineage::NONE };
+    let Some(mut state) = lineage.state().filter(|_| part.has_floats) else { return Lineage::NONE };
     let (context, mut copy) = (Context::current(), State::default());
     if context.paused {
         copy.rewrite(&context, None, None, Stamps::default());
@@ -44,7 +44,8 @@ pub(crate) fn derive(lineage: &Lineage, whole: &Subject, offset: usize, part: Fo
         }
         return Lineage::of(copy);
     }
-    let stamps = state.inspect(access(&context, whole, if is_clone { "clone" } else { "member" }, site));
+    let by = if part.element() == whole.form.element() { "clone" } else { "member" };
+    let stamps = state.inspect(access(&context, whole, by, site));
     let node = state.node(&context, whole.form).and_then(|node| match is_clone {
         true => Some(node),
         false => Some(context.journal()?.copy_node(&node, offset, part)),
@@ -174,7 +175,7 @@ pub(crate) fn insert(
     }
     let (bytes, cells) = (offset..offset + part.form.cell_bytes(), 0..whole.form.len);
     let (mut from, mut stamps) = ((None, None), Stamps::default());
-    if let Some(member) = member.state() {
+    if let Some(mut member) = member.state() {
         stamps = member.inspect(Access { writes: true, ..access(&context, part, by, site) });
         from = (member.node(&context, part.form), member.tangents(&context));
     }

@@ -202,18 +202,21 @@ impl Journal {
         Node(Arc::new(self.nodes.len() - 1))
     }
 
-    /// The node of a marked field's values from when the tape first met it.
-    pub fn root(&mut self, mark: &Arc<Mark>, form: Form) -> Node {
+    pub fn has_met(&self, mark: &Arc<Mark>) -> bool {
+        self.roots.contains_key(&Arc::as_ptr(mark).addr())
+    }
+
+    /// The node of a marked field's values from when the tape first met the mark. They may then have had one.
+    pub fn root(&mut self, mark: &Arc<Mark>, form: Form, from: Option<&Node>) -> Node {
         if let Some(root) = self.roots.get(&Arc::as_ptr(mark).addr()) {
             return root.node.clone();
         }
-        let node = self.new_node(form);
-        self.set_root(mark, node.clone());
+        let node = match from {
+            Some(from) => self.copy_node(from, 0, form),
+            None => self.new_node(form),
+        };
+        self.roots.insert(Arc::as_ptr(mark).addr(), Root { mark: mark.clone(), node: node.clone() });
         node
-    }
-
-    pub fn set_root(&mut self, mark: &Arc<Mark>, node: Node) {
-        self.roots.insert(Arc::as_ptr(mark).addr(), Root { mark: mark.clone(), node });
     }
 
     /// A new node for the part of `from` that starts at `offset`.

@@ -233,9 +233,9 @@ impl<D> Past<D> {
                         _ => String::new(),
                     };
                     format!(
-                        "`{by}` takes tracked data from {}{origin} to the host, where the {} cannot follow it, and more \
-                         is computed afterwards; keep the value in a field, or read it inside `no_grad` to use it \
-                         as a constant",
+                        "`{by}` takes tracked data from {}{origin} to the host, where the {} cannot follow it, \
+                         and more is computed afterwards; keep the value in a field, or read it inside `no_grad` \
+                         to use it as a constant",
                         Named(access.name),
                         scope.noun()
                     )
@@ -275,14 +275,17 @@ impl State {
         self.forward.leak(Direction::Forward, self.seed.is_some(), access);
     }
 
-    /// The node of these values on the thread's tape.
-    pub fn node(&self, context: &Context, form: Form) -> Option<Node> {
-        let root = self.mark.as_ref().and_then(|mark| Some(context.journal()?.root(mark, form)));
-        if self.reverse.is_from(context.scope(Direction::Reverse)) {
-            self.reverse.derivative.clone()
-        } else {
-            root
+    /// The node of these values on the thread's tape, which thereby meets the mark.
+    pub fn node(&mut self, context: &Context, form: Form) -> Option<Node> {
+        let (mut journal, past) = (context.journal()?, &mut self.reverse);
+        if !past.is_from(context.scope(Direction::Reverse)) {
+            return self.mark.as_ref().map(|mark| journal.root(mark, form, None));
         }
+        if let Some(mark) = self.mark.as_ref().filter(|mark| !journal.has_met(mark)) {
+            // It was marked after this tape wrote it.
+            past.derivative = Some(journal.root(mark, form, past.derivative.as_ref()));
+        }
+        past.derivative.clone()
     }
 
     /// The tangents of these values in the thread's forward mode.

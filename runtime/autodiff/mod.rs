@@ -23,6 +23,7 @@ mod scope;
 mod session;
 mod tape;
 mod values;
+mod watch;
 
 pub use check::{GradientCheck, GradientReport, check_gradient};
 pub use forward::forward_mode;

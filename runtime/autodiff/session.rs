@@ -1,8 +1,5 @@
 //! One launch, as the tapes and forward-mode scopes that are open see it.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::panic::Location;
 use std::rc::Rc;
 
@@ -10,25 +7,25 @@ use super::host;
 use super::journal::{self, Launch, Node, Step};
 use super::lineage::{Access, Lineage, Stamps, Subject};
 use super::scope::{self, Context, Direction, Site};
-use super::values::{Id, Saving};
+use super::watch::{Leaves, Watch, Watched};
 use crate::error::Error;
 use crate::field::{Buffer, Field, Raw};
 use crate::launch::{Abilities, Buffers, Observer, Program, Run, Way};
 use crate::value::Element;
 
 pub(crate) struct Session {
-    abilities: &'static Abilities,
-    context: Rc<Context>,
-    slots: Vec<Slot>,
+    pub(super) abilities: &'static Abilities,
+    pub(super) context: Rc<Context>,
+    pub(super) slots: Vec<Slot>,
 }
 
-struct Slot {
-    subject: Subject,
+pub(super) struct Slot {
+    pub subject: Subject,
     lineage: Lineage,
     writable: bool,
-    values: Buffer,
-    node: Option<Node>,
-    tangents: Option<Buffer>,
+    pub values: Buffer,
+    pub node: Option<Node>,
+    pub tangents: Option<Buffer>,
 }
 
 impl Slot {
@@ -39,15 +36,15 @@ impl Slot {
 
 /// How a launch is run and recorded.
 #[derive(Clone, Copy)]
-struct Plan {
+pub(super) struct Plan {
     /// Its adjoint is needed.
-    active: bool,
+    pub active: bool,
     /// It is kept as a step, to go backward through it or to run it again.
-    kept: bool,
-    dual: bool,
+    pub kept: bool,
+    pub dual: bool,
     /// It makes some cells of tracked fields constant.
     exact: bool,
-    limited: bool,
+    pub limited: bool,
 }
 
 impl Session {
@@ -267,9 +264,6 @@ impl Session {
     }
 }
 
-/// For the offset of each leaf, the runs of cells in which it was written.
-type Leaves = BTreeMap<usize, Vec<Range<usize>>>;
-
 fn make_constant(context: &Context, slot: &mut Slot, leaves: Leaves) {
     let runs =
         |(offset, runs): (usize, Vec<_>)| runs.into_iter().map(move |cells| (offset..offset + 1, cells));
@@ -303,103 +297,4 @@ impl Drop for Unfinished<'_> {
             ));
         }
     }
-}
-
-/// Saves what a launch destroys, as it runs.
-struct Watch<'a> {
-    session: &'a Session,
-    plan: Plan,
-    site: Site,
-    slots: RefCell<Vec<Watched>>,
-}
-
-struct Watched {
-    active: bool,
-    /// Of the values and of the tangents.
-    histories: [(Option<Id>, Saving); 2],
-    leaves: Leaves,
-}
-
-impl<'a> Watch<'a> {
-    fn new(session: &'a Session, plan: Plan, site: Site, active: Vec<bool>) -> Self {
-        let mut journal = session.context.journal();
-        let mut history = |cells: Option<&Buffer>| {
-            let (journal, cells) = (journal.as_mut()?, cells?);
-            if !(plan.kept && plan.limited) {
-                return journal.find(cells);
-            }
-            let history = journal.follow(cells);
-            journal.catch_up(history);
-            Some(history)
-        };
-        let watched = |(slot, active): (&Slot, bool)| {
-            let histories = plan.storage(slot).map(|cells| (history(cells), Saving::default()));
-            Watched { active, histories, leaves: Leaves::new() }
-        };
-        let slots = RefCell::new(session.slots.iter().zip(active).map(watched).collect());
-        Watch { session, plan, site, slots }
-    }
-}
-
-impl Plan {
-    /// The values and the tangents that the launch uses.
-    fn storage(self, slot: &Slot) -> [Option<&Buffer>; 2] {
-        [Some(&slot.values), slot.tangents.as_ref().filter(|_| self.dual)]
-    }
-}
-
-impl Observer for Watch<'_> {
-    fn keep(&self, slot: usize, cells: Range<usize>) {
-        let Some(mut journal) = self.session.context.journal().filter(|_| self.plan.kept) else { return };
-        let storage = self.plan.storage(&self.session.slots[slot]);
-        for ((history, saving), storage) in self.slots.borrow_mut()[slot].histories.iter_mut().zip(storage) {
-            if let Some(storage) = storage {
-                let history = *history.get_or_insert_with(|| journal.follow(storage));
-                journal.histories[history].keep(saving, cells.clone());
-            }
-        }
-    }
-
-    fn write(&self, slot: usize, cells: Range<usize>) {
-        let Some(mut journal) = self.session.context.journal() else { return };
-        let cells = cells.start..cells.end.min(self.session.slots[slot].subject.form.len);
-        for (history, saving) in &mut self.slots.borrow_mut()[slot].histories {
-            if let Some(history) = *history {
-                journal.histories[history].save(saving, cells.clone());
-                if !self.plan.kept {
-                    journal.note_unknown(history, cells.clone());
-                }
-            }
-        }
-    }
-
-    fn write_leaf(&self, slot: usize, offset: usize, cell: usize) {
-        let Slot { node, tangents, .. } = &self.session.slots[slot];
-        if node.is_some() || tangents.is_some() {
-            let mut slots = self.slots.borrow_mut();
-            let runs = slots[slot].leaves.entry(offset).or_default();
-            match runs.last_mut() {
-                Some(run) if (run.start..=run.end).contains(&cell) => run.end = run.end.max(cell + 1),
-                _ => runs.push(cell..cell + 1),
-            }
-        }
-    }
-
-    fn race(&self, message: String) {
-        if self.plan.active || self.plan.dual {
-            self.session
-                .context
-                .scopes()
-                .for_each(|scope| scope.fail(race(self.session.abilities, self.site, &message)));
-        }
-    }
-}
-
-fn race(abilities: &Abilities, site: Site, message: &str) -> Error {
-    let reason = format!(
-        "kernel `{}` has no derivative, because its result depends on the order of iterations: {message}; write to \
-         a second field, or make the loop `#[serial]`",
-        abilities.name
-    );
-    Error::DerivativeLost { reason, site }
 }

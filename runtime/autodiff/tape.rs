@@ -231,7 +231,7 @@ impl Tape {
         let address = Arc::as_ptr(&mark).addr();
         let gradient = lock(&self.gradients).get(&address).cloned();
         gradient.map(|gradient| field.gradient(gradient)).ok_or_else(|| {
-            let reason = match self.journal.roots.contains_key(&address) {
+            let reason = match self.journal.has_met(&mark) {
                 true => "has no gradient on this tape yet; call `backward` first",
                 false => "has no gradient on this tape, which never met it; use it inside the recording",
             };
