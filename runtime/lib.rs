@@ -55,6 +55,7 @@ pub mod prelude {
     pub use crate::autodiff::{Adam, Sgd, Tape, check_gradient, forward_mode, no_grad};
     pub use crate::device::{Device, Simd};
     pub use crate::field::{Field, Layout, Placement};
+    pub use crate::lang::custom::detach;
     pub use crate::lang::ranges::ndrange;
     pub use crate::math::Rng;
     pub use crate::math::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};

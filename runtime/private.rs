@@ -1,21 +1,28 @@
 //! What the macros' output refers to. None of it is for users, and any of it may change in any release.
 
+pub use crate::lang::adjoint::*;
 pub use crate::lang::arith::*;
+pub use crate::lang::custom::{ruled, tangent_by_rule, used_by_rule};
 pub use crate::lang::flow::*;
-pub use crate::lang::iterate::{advance, begin, expect_trips, item, more};
+pub use crate::lang::iterate::{advance, begin, expect_trips, item, more, reversed};
 pub use crate::lang::literal::*;
+pub use crate::lang::pass::{Adjoint, Back, Pass, Placed, Slots};
 pub use crate::lang::place::*;
 pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
 pub use crate::lang::receiver::*;
 pub use crate::lang::records::*;
 pub use crate::lang::sequence::{from_end, from_start, length, look_up, parts};
+pub use crate::lang::update::*;
 pub use crate::launch::{
-    Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, count_leaves,
-    has_own_methods,
+    Abilities, Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, Role,
+    count_leaves, has_own_methods,
 };
-pub use crate::mode::{Mode, One, Permission};
+pub use crate::mode::{Dual, Mode, One, Permission, constant_in, plain};
 pub use crate::value::{Part, Record, V, Value, Zip, is_member, no_such_member, op, path_to, retyped};
-pub use crate::{__dispatch as dispatch, __holds_fields as holds_fields, __unroll as unroll};
+pub use crate::{
+    __dispatch as dispatch, __dispatch_dual as dispatch_dual, __holds_fields as holds_fields,
+    __unroll as unroll,
+};
 
 /// Has rustc check a member of a type that derives `Element`.
 pub fn is_element<T: crate::Element>() {}
@@ -35,6 +42,9 @@ pub mod methods {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __dispatch {
+    (portable, $body:expr, $($arg:expr),*) => {
+        $body($crate::__private::Portable, $($arg),*)
+    };
     ($backend:ident, $body:expr, $($arg:expr),*) => {
         match $backend {
             #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
@@ -46,6 +56,27 @@ macro_rules! __dispatch {
     };
 }
 
+/// The same with tangents, for which AVX2 is the widest that is compiled.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dispatch_dual {
+    (portable, $body:expr, $cx:expr $(, $arg:expr)*) => {{
+        use $crate::__private::{Dual, constant_in};
+        let cx = &Dual(*$cx);
+        $crate::__private::plain(cx, &$body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*))
+    }};
+    ($backend:ident, $body:expr, $cx:expr $(, $arg:expr)*) => {{
+        use $crate::__private::{Dual, constant_in};
+        let cx = &Dual(*$cx);
+        let result = match $backend {
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx2(lanes) => $body(Dual(lanes), cx $(, &constant_in(cx, $arg))*),
+            _ => $body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*),
+        };
+        $crate::__private::plain(cx, &result)
+    }};
+}
+
 /// Stands in for the twin of a function that has none, so that the error is ours.
 pub struct NotAFunc<const ARGUMENTS: usize>;
 
@@ -53,7 +84,7 @@ macro_rules! stand_ins {
     ($($count:literal $($argument:ident)*,)*) => { $(
         impl NotAFunc<$count> {
             #[allow(clippy::too_many_arguments)]
-            pub fn run<M: Mode + IsFunc, R: crate::Element>(cx: &M, $($argument: impl Sized),*) -> V<R, M> {
+            pub fn run<M: Mode + IsFunc, R: crate::Element>(cx: &M, _: impl Sized, $($argument: impl Sized),*) -> V<R, M> {
                 $(drop($argument);)*
                 unset(cx)
             }
@@ -79,7 +110,7 @@ pub struct lane_count {}
 
 impl lane_count {
     #[inline(always)]
-    pub fn run<M: Mode>(cx: &M) -> V<i32, M> {
+    pub fn run<M: Mode>(cx: &M, _: impl Pass) -> V<i32, M> {
         cx.splat(M::LANES as i32)
     }
 }

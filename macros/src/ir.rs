@@ -18,6 +18,11 @@ pub struct Var(pub usize);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(pub usize);
 
+impl Label {
+    /// For a loop that only its header leaves. Lowering never gives it out.
+    pub const SPARE: Label = Label(0);
+}
+
 #[derive(Clone)]
 pub struct VarInfo {
     /// `None` for a temporary.
@@ -108,6 +113,7 @@ impl Place {
     }
 }
 
+#[derive(Clone)]
 pub enum Stmt {
     Let(Var, Option<Box<syn::Type>>, Expr),
     Assign(Place, Var),
@@ -127,6 +133,74 @@ pub enum Stmt {
     Report(Report, Var, TokenStream, Span),
     /// Has rustc check a variable's type; nothing runs.
     Check(Var, Check, Span),
+    /// Statements that rustc sees, to infer types from, and that never run.
+    Unused(Block),
+    Back(Back),
+}
+
+/// A statement that only an adjoint has. Its places are in adjoints.
+#[derive(Clone)]
+pub enum Back {
+    Add(Place, Var),
+    /// Declares a variable with what a place holds, and leaves zero there.
+    Take(Var, Place),
+    /// The pullback of an operation or a call, from the adjoint of its result to one for each operand.
+    Call {
+        call: Expr,
+        span: Span,
+        result: Option<Var>,
+        seed: Option<Var>,
+        shares: Vec<Option<Share>>,
+    },
+    /// The pullback of an update. That of `Min` or `Max` needs the place's old value.
+    Update {
+        adjoint: Place,
+        op: UpdateOp,
+        operand: Operand,
+        old: Option<Var>,
+        shares: Vec<Option<Share>>,
+    },
+    /// Declares a stack, which is not a value: it is the same in all lanes, and no join copies it.
+    Stack(Var),
+    Push(Var, Vec<Var>),
+    /// Declares the values of the latest push, and whether a lane took part in it.
+    Pop {
+        stack: Var,
+        on: Var,
+        values: Vec<Var>,
+    },
+}
+
+impl Back {
+    pub fn changes_adjoints(&self) -> bool {
+        !matches!(self, Back::Stack(_) | Back::Push(..) | Back::Pop { .. })
+    }
+}
+
+/// Where the adjoint of an operand goes.
+#[derive(Clone)]
+pub struct Share {
+    pub place: Place,
+    /// Whether the call may have overwritten the operand.
+    pub written: bool,
+}
+
+/// Whether an [`Expr::Op`] can pass a derivative on.
+pub fn has_pullback(op: &str) -> bool {
+    matches!(
+        op,
+        "add"
+            | "sub"
+            | "mul"
+            | "div"
+            | "rem"
+            | "neg"
+            | "cast"
+            | "from"
+            | "choose"
+            | "from_start"
+            | "from_end"
+    ) || matches!(op, "product_add" | "product_sub" | "add_product" | "sub_product")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,6 +209,7 @@ pub enum Report {
     Fail,
 }
 
+#[derive(Clone)]
 pub enum Check {
     /// It is a tuple of this many members.
     Tuple(usize),
@@ -159,6 +234,15 @@ pub enum Operand {
     Product(Var, Var),
 }
 
+impl Operand {
+    pub fn vars(self) -> Vec<Var> {
+        match self {
+            Operand::Value(value) => vec![value],
+            Operand::Product(a, b) => vec![a, b],
+        }
+    }
+}
+
 /// The type that a literal takes.
 #[derive(Clone)]
 pub enum LiteralType {
@@ -169,6 +253,7 @@ pub enum LiteralType {
     Named(Ident),
 }
 
+#[derive(Clone)]
 pub enum Expr {
     /// A constant expression of the host.
     Constant(TokenStream),
@@ -196,6 +281,8 @@ pub enum Expr {
     Op(&'static str, TokenStream, Vec<Var>),
     Call(Callee, Vec<Argument>),
     FetchAdd(Place, Var),
+    /// Whether a [`Back::Stack`] is.
+    IsEmpty(Var),
     /// `left && { block; right }`, or `||`. The block assigns nothing outside itself and has no exit.
     ShortCircuit {
         or: bool,
@@ -206,6 +293,7 @@ pub enum Expr {
 }
 
 /// A struct or a variant, built from its members.
+#[derive(Clone)]
 pub struct Record {
     pub path: syn::Path,
     pub members: Vec<(syn::Member, Var)>,
@@ -214,6 +302,7 @@ pub struct Record {
     pub braced: bool,
 }
 
+#[derive(Clone)]
 pub enum Callee {
     Func(syn::Path),
     Associated(syn::ExprPath),
@@ -221,6 +310,21 @@ pub enum Callee {
     Method(Ident, Option<syn::AngleBracketedGenericArguments>),
 }
 
+impl Callee {
+    /// After a capitalised segment, a function is an associated one.
+    pub fn of_path(path: &syn::ExprPath) -> Self {
+        let owner = path.path.segments.iter().nth_back(1);
+        if path.qself.is_some()
+            || owner.is_some_and(|ty| ty.ident.to_string().starts_with(char::is_uppercase))
+        {
+            Callee::Associated(path.clone())
+        } else {
+            Callee::Func(path.path.clone())
+        }
+    }
+}
+
+#[derive(Clone)]
 pub enum Argument {
     Value(Var),
     Shared(Place),
@@ -229,8 +333,39 @@ pub enum Argument {
     Lent(Place),
 }
 
+impl Argument {
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Argument::Value(_) => None,
+            Argument::Shared(place) | Argument::Mutable(place) | Argument::Lent(place) => Some(place),
+        }
+    }
+
+    /// The place, if the call may change it.
+    pub fn written(&self) -> Option<&Place> {
+        self.place().filter(|_| !matches!(self, Argument::Shared(_)))
+    }
+
+    pub fn root(&self) -> Var {
+        match self {
+            Argument::Value(root) => *root,
+            Argument::Shared(place) | Argument::Mutable(place) | Argument::Lent(place) => place.root,
+        }
+    }
+}
+
+/// What a parallel loop is for, as the runtime's `Role` explains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Forward,
+    Rehearsal,
+    Adjoint,
+}
+
+#[derive(Clone)]
 pub struct Parallel {
     pub span: Span,
+    pub role: Role,
     pub domain: Var,
     pub item: Var,
     pub body: Block,
@@ -241,12 +376,14 @@ pub struct Parallel {
 }
 
 /// What passes between a parallel loop and the serial code around it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Crossing {
     /// Each outer variable that the loop mentions.
     pub captures: Vec<Var>,
     /// The parameters, or members of them, whose fields the loop may write. None lies within another.
     pub written: Vec<Place>,
+    /// The adjoints of parameters, whose fields are gradients.
+    pub gradients: BTreeSet<Var>,
     pub reductions: Vec<Reduction>,
     pub survey: Survey,
     /// Written parameters that call for a survey if a method of theirs, such as `len`, is the user's own.
@@ -254,6 +391,7 @@ pub struct Crossing {
 }
 
 /// A local from before the loop, or a member of one, whose updates in the loop go to `partial` instead.
+#[derive(Clone)]
 pub struct Reduction {
     pub local: Place,
     pub partial: Var,
@@ -278,6 +416,7 @@ impl Stmt {
             Stmt::Block(_, block)
             | Stmt::Loop(_, _, block)
             | Stmt::Scope(_, block)
+            | Stmt::Unused(block)
             | Stmt::Parallel(Parallel { body: block, .. })
             | Stmt::Let(_, _, Expr::ShortCircuit { block, .. }) => vec![block],
             _ => Vec::new(),
@@ -290,11 +429,37 @@ impl Stmt {
             Stmt::Block(_, block)
             | Stmt::Loop(_, _, block)
             | Stmt::Scope(_, block)
+            | Stmt::Unused(block)
             | Stmt::Parallel(Parallel { body: block, .. })
             | Stmt::Let(_, _, Expr::ShortCircuit { block, .. }) => vec![block],
             _ => Vec::new(),
         }
     }
+}
+
+/// The number of statements that start the body of a loop over a range. The last declares its item.
+pub const HEADER: usize = 6;
+
+/// A sequential loop that runs `body` for each `item` of `range`.
+///
+/// It moves on before the body runs. That keeps the counter out of the joins inside it, so it stays the same in
+/// all lanes.
+pub fn loop_over(vars: &mut Vars, label: Label, range: Var, item: Var, body: Block) -> Block {
+    let span = vars[range].span;
+    let [state, now, more, next] = [(); 4].map(|()| vars.add(VarInfo { name: None, span, borrowed: false }));
+    let op = |var, name, operands| Stmt::Let(var, None, Expr::Op(name, TokenStream::new(), operands));
+    let header: [Stmt; HEADER] = [
+        Stmt::Let(now, None, Expr::Read(Place::whole(state, span))),
+        op(more, "more", vec![range, now]),
+        Stmt::If(more, Vec::new(), vec![Stmt::Exit(label)]),
+        op(next, "advance", vec![range, now]),
+        Stmt::Assign(Place::whole(state, span), next),
+        op(item, "item", vec![range, now]),
+    ];
+    vec![
+        op(state, "begin", vec![range]),
+        Stmt::Loop(label, Some(range), header.into_iter().chain(body).collect()),
+    ]
 }
 
 /// Calls `visit` on every statement, outer ones first.

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{Attribute, Error, Item, Result, parse_quote};
 
 use crate::signature::{Kind, Owner, Signature};
-use crate::{access, emit, lower};
+use crate::{access, adjoint, emit, lower};
 
 /// Traits of the standard library that users may hope to bring into kernels.
 const OPERATORS: &[&str] = &[
@@ -30,14 +30,20 @@ const OPERATORS: &[&str] = &[
 
 pub fn expand(options: TokenStream, item: TokenStream, kind: Kind) -> TokenStream {
     let attribute = kind.attribute();
-    let mut output = match syn::parse2(item.clone()) {
+    let parsed = syn::parse2(item.clone());
+    if matches!(parsed, Ok(Item::Impl(_) | Item::Trait(_))) && !options.is_empty() {
+        let error =
+            Error::new_spanned(options, "options go on a single function, which may be inside this block");
+        return [error.into_compile_error(), expand(TokenStream::new(), item, kind)].into_iter().collect();
+    }
+    match parsed {
         Ok(Item::Fn(function)) => {
             // A function that is marked by itself cannot see whether it is in an `impl`, except by these signs.
             let in_impl = function.sig.receiver().is_some() || mentions_self(function.sig.to_token_stream());
             let kind = if in_impl && kind == Kind::Func { Kind::Method } else { kind };
             let signature =
                 Signature::new(function.attrs, function.vis, function.sig, kind, Owner::default());
-            function_item(signature, &function.block)
+            function_item(signature, options, &function.block)
         }
         Ok(Item::Impl(block)) if kind == Kind::Func => impl_item(block),
         Ok(Item::Trait(block)) if kind == Kind::Func => trait_item(block),
@@ -52,13 +58,7 @@ pub fn expand(options: TokenStream, item: TokenStream, kind: Kind) -> TokenStrea
             quote!(#error #item)
         }
         Err(error) => error.into_compile_error(),
-    };
-    if !options.is_empty() {
-        output.extend(
-            Error::new_spanned(options, format!("`{attribute}` takes no options")).into_compile_error(),
-        );
     }
-    output
 }
 
 fn mentions_self(tokens: TokenStream) -> bool {
@@ -69,7 +69,16 @@ fn mentions_self(tokens: TokenStream) -> bool {
     })
 }
 
-/// A `#[func]` inside a block that is marked as a whole says nothing new.
+/// What is in the brackets of a `#[func(..)]` inside a block that is marked as a whole.
+fn own_options(attrs: &[Attribute]) -> TokenStream {
+    let lists = attrs
+        .iter()
+        .filter(|attr| attr.path().is_ident("func"))
+        .filter_map(|attr| attr.meta.require_list().ok());
+    lists.map(|list| list.tokens.clone()).collect()
+}
+
+/// Apart from those, such a `#[func]` says nothing new.
 fn unmarked(attrs: &[Attribute]) -> Vec<Attribute> {
     attrs.iter().filter(|attr| !attr.path().is_ident("func")).cloned().collect()
 }
@@ -95,7 +104,7 @@ fn impl_item(mut block: syn::ItemImpl) -> TokenStream {
         if let syn::ImplItem::Fn(function) = item {
             let syn::ImplItemFn { attrs, vis, sig, block: body, .. } = function.clone();
             let signature = Signature::new(unmarked(&attrs), vis, sig, Kind::Method, owner.clone());
-            *item = syn::ImplItem::Verbatim(function_item(signature, &body));
+            *item = syn::ImplItem::Verbatim(function_item(signature, own_options(&attrs), &body));
         }
     }
     if let Some(path) = &owner.implements {
@@ -118,8 +127,15 @@ fn trait_item(mut block: syn::ItemTrait) -> TokenStream {
                 owner.clone(),
             );
             *item = syn::TraitItem::Verbatim(match default {
-                Some(body) => function_item(signature, &body),
-                None => emit::required(&signature),
+                Some(body) => function_item(signature, own_options(&attrs), &body),
+                None if own_options(&attrs).is_empty() => emit::required(&signature),
+                None => {
+                    let error = Error::new_spanned(
+                        own_options(&attrs),
+                        "a rule goes with a body; put it on each implementation",
+                    );
+                    [error.into_compile_error(), emit::required(&signature)].into_iter().collect()
+                }
             });
         }
     }
@@ -135,18 +151,21 @@ fn trait_item(mut block: syn::ItemTrait) -> TokenStream {
 }
 
 /// On an error the signature is still emitted, so that callers compile and one mistake gives one message.
-fn function_item(mut signature: Signature, body: &syn::Block) -> TokenStream {
-    compile(&signature, body).unwrap_or_else(|errors| {
-        let errors = errors.into_compile_error();
-        signature.excuse_refused_types();
-        let stub = emit::stub(&signature);
-        quote!(#errors #stub)
-    })
+fn function_item(mut signature: Signature, options: TokenStream, body: &syn::Block) -> TokenStream {
+    signature.options.parse(options, signature.kind).and_then(|()| compile(&signature, body)).unwrap_or_else(
+        |errors| {
+            let errors = errors.into_compile_error();
+            signature.excuse_refused_types();
+            let stub = emit::stub(&signature);
+            quote!(#errors #stub)
+        },
+    )
 }
 
 fn compile(signature: &Signature, body: &syn::Block) -> Result<TokenStream> {
     signature.check()?;
     let mut function = lower::function(signature, body.clone())?;
     access::check(&mut function)?;
-    Ok(emit::function(signature, &function))
+    let adjoint = adjoint::differentiate(signature, &mut function);
+    Ok(emit::function(signature, &function, adjoint.as_ref()))
 }

@@ -4,6 +4,7 @@
 //! emit one body that is generic over the way it runs; rustc and the runtime's traits supply the types.
 
 mod access;
+mod adjoint;
 mod derive;
 mod emit;
 mod ir;
@@ -12,6 +13,7 @@ mod lower;
 mod methods;
 #[cfg(test)]
 mod mutation;
+mod options;
 mod signature;
 mod types;
 mod uses;
@@ -24,6 +26,9 @@ use signature::Kind;
 ///
 /// A kernel is called like any function. The `guide::language` module describes what it may contain.
 ///
+/// `#[kernel(grad)]` lets a tape differentiate it, `#[kernel(dual)]` adds forward mode, and `#[kernel(grad, dual)]`
+/// does both. The `guide::autodiff` module describes them.
+///
 /// # Panics
 /// The kernel panics in its caller, in release builds too, on an index out of range, an integer division by
 /// zero, a failed assertion, or a race that shows only at launch.
@@ -35,7 +40,9 @@ pub fn kernel(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -
 /// Makes a function, or each function of an `impl` or a `trait`, callable from kernels. Host code can still
 /// call it.
 ///
-/// Its body is in the kernel language, and all of its loops are sequential.
+/// Its body is in the kernel language, and all of its loops are sequential. It has derivatives wherever its
+/// caller does. `#[func(adjoint = g)]` on `fn f(a: A, b: B) -> R` replaces them with a rule of your own:
+/// `#[func] fn g(a: A, b: B, d: R) -> (A, B)`.
 #[proc_macro_attribute]
 pub fn func(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     items::expand(options.into(), item.into(), Kind::Func).into()

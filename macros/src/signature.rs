@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, FnArg, Generics, Pat, Result, ReturnType, Type, Visibility, parse_quote};
 
 use crate::Errors;
+use crate::options::Options;
 use crate::types::{erroneous, refusal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,7 @@ pub struct Signature {
     /// As the host sees it: each parameter is a plain name.
     pub host: syn::Signature,
     pub kind: Kind,
+    pub options: Options,
     pub owner: Owner,
     pub params: Vec<Param>,
     /// Whether any type parameter is in scope, so that a literal may need a type that Rust's cannot have.
@@ -125,7 +127,7 @@ impl Signature {
         let scopes = || [&owner.generics, &host.generics].into_iter();
         let generic = scopes().any(|generics| generics.type_params().next().is_some());
         let real = scopes().find_map(first_real);
-        Signature { attrs, vis, host, kind, owner, params, generic, real }
+        Signature { attrs, vis, host, kind, options: Options::default(), owner, params, generic, real }
     }
 
     fn generics(&self) -> impl Iterator<Item = &syn::GenericParam> {
@@ -184,6 +186,11 @@ impl Signature {
         if let (Kind::Kernel, Some(receiver)) = (self.kind, host.receiver()) {
             let message = "a kernel cannot take `self`; make it a free function and pass it the fields";
             errors.push(Error::new_spanned(receiver, message));
+        }
+        if self.options.adjoint.is_some() {
+            let message = "a `#[func]` with an `adjoint` rule takes its arguments by value; read the cells in its caller";
+            let borrowed = self.params.iter().filter(|param| param.passing != Passing::Value);
+            borrowed.for_each(|param| errors.push(Error::new(param.pattern.span(), message)));
         }
         let output = self.output();
         let types = self.params.iter().map(|param| &param.ty).chain([&output]);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::Span;
 
-use crate::ir::{Argument, Callee, Expr, Label, LiteralType, Operand, Place, Stmt, Vars, walk};
-use crate::ir::{Parallel, Var};
+use crate::ir::{Argument, Back, Callee, Expr, Label, LiteralType, Place, Stmt, Vars, walk};
+use crate::ir::{Parallel, Share, Var};
 
 #[derive(Default)]
 pub struct Uses {
@@ -85,10 +85,7 @@ impl Finder<'_> {
             }
             Stmt::Update(place, _, operand) => {
                 self.update(place);
-                match *operand {
-                    Operand::Value(value) => self.read([value]),
-                    Operand::Product(a, b) => self.read([a, b]),
-                }
+                self.read(operand.vars());
             }
             Stmt::If(var, ..) | Stmt::Report(_, var, ..) => self.read([*var]),
             Stmt::Check(var, ..) => _ = self.uses.sampled.insert(*var),
@@ -102,8 +99,39 @@ impl Finder<'_> {
                     self.update(&reduction.local);
                 }
             }
-            Stmt::Scope(..) | Stmt::IfConst(..) => {}
+            Stmt::Back(back) => self.back(back),
+            Stmt::Scope(..) | Stmt::IfConst(..) | Stmt::Unused(_) => {}
         }
+    }
+
+    fn back(&mut self, back: &Back) {
+        let shares: &[Option<Share>] = match back {
+            Back::Add(place, share) => {
+                self.update(place);
+                return self.read([*share]);
+            }
+            Back::Take(taken, place) => {
+                self.declared.insert(*taken);
+                return self.assign(place);
+            }
+            Back::Call { call, shares, .. } => {
+                self.expr(call);
+                shares
+            }
+            Back::Update { adjoint, operand, old, shares, .. } => {
+                if old.is_some() {
+                    self.assign(adjoint)
+                } else {
+                    self.read_place(adjoint)
+                }
+                self.read(operand.vars());
+                shares
+            }
+            Back::Stack(_) => return,
+            Back::Push(_, values) => return self.read(values.iter().copied()),
+            Back::Pop { on, values, .. } => return self.declared.extend(values.iter().chain([on])),
+        };
+        shares.iter().flatten().for_each(|share| self.update(&share.place));
     }
 
     fn expr(&mut self, expr: &Expr) {
@@ -111,7 +139,7 @@ impl Finder<'_> {
             Expr::Int(_, LiteralType::Like(var)) | Expr::Float(_, LiteralType::Like(var)) => {
                 self.uses.sampled.insert(*var);
             }
-            Expr::Constant(_) | Expr::Int(..) | Expr::Float(..) | Expr::Unset => {}
+            Expr::Constant(_) | Expr::Int(..) | Expr::Float(..) | Expr::Unset | Expr::IsEmpty(_) => {}
             Expr::Read(place) => self.read_place(place),
             Expr::Sample(place) | Expr::Length(place) => {
                 self.uses.sampled.insert(place.root);
@@ -158,7 +186,11 @@ fn cost(block: &[Stmt]) -> Option<usize> {
             Stmt::Loop(..) | Stmt::Parallel(_) => None,
             Stmt::Let(_, _, Expr::Op("div" | "rem", ..)) => Some(4),
             Stmt::Let(_, _, Expr::Call(callee, _)) => Some(if is_cheap(callee) { 1 } else { CALL_COST }),
-            Stmt::Let(_, _, Expr::Read(place)) | Stmt::Assign(place, _) => Some(place.indices().count()),
+            Stmt::Let(_, _, Expr::Read(place))
+            | Stmt::Assign(place, _)
+            | Stmt::Back(Back::Add(place, _) | Back::Take(_, place)) => Some(place.indices().count()),
+            Stmt::Let(_, _, Expr::Op("adjoint_of", ..)) => Some(0),
+            Stmt::Back(_) => Some(1),
             Stmt::Let(_, _, Expr::Op(..)) | Stmt::Update(..) | Stmt::If(..) => Some(1),
             _ => Some(0),
         };
@@ -182,7 +214,7 @@ pub fn is_short(block: &[Stmt], vars: &Vars) -> bool {
             Stmt::Let(_, _, Expr::Call(callee, arguments)) => {
                 is_cheap(callee) && arguments.iter().all(|argument| matches!(argument, Argument::Value(_)))
             }
-            Stmt::Let(_, _, Expr::FetchAdd(..)) => false,
+            Stmt::Let(_, _, Expr::FetchAdd(..) | Expr::Op("rewind", ..)) => false,
             Stmt::Let(..) | Stmt::Exit(_) | Stmt::Check(..) | Stmt::IfConst(..) => true,
             _ => false,
         };
@@ -196,7 +228,7 @@ pub fn bounded_cost(block: &[Stmt]) -> Option<usize> {
     walk(block, &mut |stmt| {
         opaque |= matches!(
             stmt,
-            Stmt::Let(_, _, Expr::Call(callee, _)) if !crate::methods::is_built_in(callee)
+            Stmt::Let(_, _, Expr::Call(callee, _)) | Stmt::Back(Back::Call { call: Expr::Call(callee, _), .. }) if !crate::methods::is_built_in(callee)
         ) || matches!(stmt, Stmt::Report(..));
     });
     cost(block).filter(|_| !opaque)

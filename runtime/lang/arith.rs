@@ -1,35 +1,51 @@
 //! Operators and `as`.
 
-use super::num::{Meet, Num, Times, componentwise, part};
+use super::adjoint::gather;
+use super::num::{Meet, Num, Times, componentwise, part, stretched};
+use super::pass::Pass;
+use super::pullback::{self, pullback, signed, to_factors};
 use crate::mode::{Mode, Site, scoped};
+use crate::value::partials::nothing;
 use crate::value::{Bits, Element, Integer, Prim, Real, Scalar, V, Zip, op, unrolled};
 
 /// Applies `OP` to each component.
 #[inline(always)]
-pub(crate) fn unary<const OP: u8, T: Num, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
+pub(crate) fn unary<const OP: u8, T: Num, M: Mode, P: Pass>(cx: &M, pass: P, a: &V<T, M>) -> V<T, M> {
+    if P::BACK {
+        return pullback::unary::<OP, T, M>(cx, pass, a);
+    }
+    let site = pass.site();
     componentwise!(cx, T, |k| cx.op::<OP, _>(part(a, k), part(a, k), site))
 }
 
 /// Applies `OP` to each pair of components.
 #[inline(always)]
-pub(crate) fn binary<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
+pub(crate) fn binary<const OP: u8, A: Meet<B>, B: Element, M: Mode, P: Pass>(
     cx: &M,
-    site: Site,
+    pass: P,
     a: &V<A, M>,
     b: &V<B, M>,
 ) -> V<A::Out, M> {
+    if P::BACK {
+        return pullback::binary::<OP, A, B, M>(cx, pass, a, b);
+    }
+    let site = pass.site();
     componentwise!(cx, A::Out, |k| cx.op::<OP, _>(A::left(a, k), A::right(b, k), site))
 }
 
 /// `/` or `%`. An integer divisor of zero is a fault on every device.
 #[inline(always)]
-fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
+fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode, P: Pass>(
     cx: &M,
-    site: Site,
+    pass: P,
     a: &V<A, M>,
     b: &V<B, M>,
 ) -> V<A::Out, M> {
     const { assert!(!A::MATRICES, "cannot divide by a matrix or a quaternion; multiply by its `inverse()`") };
+    if P::BACK {
+        return pullback::binary::<OP, A, B, M>(cx, pass, a, b);
+    }
+    let site = pass.site();
     componentwise!(cx, A::Out, |k| {
         let divisor = A::right(b, k);
         if const { !<A::Out as Num>::S::IS_FLOAT } {
@@ -46,13 +62,13 @@ fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode>(
 macro_rules! operators {
     ($($name:ident: $bound:ident => $how:ident $op:ident;)*) => { $(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name<A: Meet<B, Out = R>, B: Element, R: Num<S: $bound>, M: Mode>(
+        pub fn $name<A: Meet<B, Out = R>, B: Element, R: Num<S: $bound>, M: Mode, P: Pass>(
             cx: &M,
-            site: Site,
+            pass: P,
             a: &V<A, M>,
             b: &V<B, M>,
         ) -> V<R, M> {
-            $how::<{ op::$op }, A, B, M>(cx, site, a, b)
+            $how::<{ op::$op }, A, B, M, P>(cx, pass, a, b)
         }
     )* };
 }
@@ -102,12 +118,16 @@ fn factors<A: Times<B>, B: Element, M: Mode>(
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
+pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode, P: Pass>(
     cx: &M,
-    site: Site,
+    pass: P,
     a: &V<A, M>,
     b: &V<B, M>,
 ) -> V<R, M> {
+    if P::BACK {
+        return pullback::product(cx, pass, a, b);
+    }
+    let site = pass.site();
     componentwise!(cx, R, |k| {
         let mut sum = cx.splat(Element::ZERO);
         unrolled!(A::TERMS, |term| {
@@ -122,10 +142,10 @@ pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode>(
 }
 
 macro_rules! fused {
-    ($($(#[$doc:meta])* $name:ident: $left:ident: Meet<$right:ident>, $side:ident, $product:ident, $rest:ident;)*) => { $(
+    ($($(#[$doc:meta])* $name:ident: $left:ident: Meet<$right:ident>, $side:ident $side_mut:ident, $product:ident, $rest:ident;)*) => { $(
         $(#[$doc])*
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name<A, B, C, P, R, M: Mode>(cx: &M, site: Site, a: &V<A, M>, b: &V<B, M>, c: &V<C, M>) -> V<R, M>
+        pub fn $name<A, B, C, P, R, M: Mode, Q: Pass>(cx: &M, pass: Q, a: &V<A, M>, b: &V<B, M>, c: &V<C, M>) -> V<R, M>
         where
             A: Times<B, Out = P>,
             B: Element,
@@ -134,10 +154,20 @@ macro_rules! fused {
             $left: Meet<$right, Out = R>,
             R: Num<S = P::S>,
         {
+            if Q::BACK {
+                return pullback!(cx, pass, R::S, |d: R, da of a in first, db of b in second, dc of c in third| {
+                    unrolled!(R::LEN, |k| {
+                        gather(cx, $left::$side_mut(&mut dc, k), signed::<{ op::$rest }, _, M>(cx, part(&d, k)));
+                        let d = signed::<{ op::$product }, _, M>(cx, part(&d, k));
+                        to_factors(cx, (a, b), (&mut da, &mut db), stretched::<P>(k), d);
+                    });
+                });
+            }
+            let site = pass.site();
             componentwise!(cx, R, |k| {
                 let mut sum = $left::$side(c, k);
                 unrolled!(A::TERMS, |term| {
-                    let factors = factors(cx, site, a, b, if P::LEN == 1 { 0 } else { k }, term);
+                    let factors = factors(cx, site, a, b, stretched::<P>(k), term);
                     sum = match term {
                         0 => add_term::<{ op::$product }, { op::$rest }, _, M>(cx, site, factors, sum),
                         _ => add_term::<{ op::$product }, { op::ADD }, _, M>(cx, site, factors, sum),
@@ -150,24 +180,24 @@ macro_rules! fused {
 }
 fused! {
     /// `a * b + c`
-    product_add: P: Meet<C>, right, ADD, ADD;
+    product_add: P: Meet<C>, right right_mut, ADD, ADD;
     /// `a * b - c`
-    product_sub: P: Meet<C>, right, ADD, SUB;
+    product_sub: P: Meet<C>, right right_mut, ADD, SUB;
     /// `c + a * b`
-    add_product: C: Meet<P>, left, ADD, ADD;
+    add_product: C: Meet<P>, left left_mut, ADD, ADD;
     /// `c - a * b`
-    sub_product: C: Meet<P>, left, SUB, ADD;
+    sub_product: C: Meet<P>, left left_mut, SUB, ADD;
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn neg<T: Num<S: Scalar>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
+pub fn neg<T: Num<S: Scalar>, M: Mode, P: Pass>(cx: &M, pass: P, a: &V<T, M>) -> V<T, M> {
     const { assert!(T::S::IS_FLOAT || T::S::IS_SIGNED, "an unsigned integer cannot be negated") };
-    unary::<{ op::NEG }, T, M>(cx, site, a)
+    unary::<{ op::NEG }, T, M, P>(cx, pass, a)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn not<T: Num<S: Bits>, M: Mode>(cx: &M, site: Site, a: &V<T, M>) -> V<T, M> {
-    unary::<{ op::NOT }, T, M>(cx, site, a)
+    unary::<{ op::NOT }, T, M, _>(cx, site, a)
 }
 
 macro_rules! shifts {
@@ -257,6 +287,11 @@ pub fn ne<T: Element + PartialEq, M: Mode>(cx: &M, site: Site, a: &V<T, M>, b: &
 )]
 pub trait Castable: Element {
     fn number<D: Scalar, M: Mode>(cx: &M, value: &V<Self, M>) -> V<D, M>;
+    /// The pullback of [`Castable::number`].
+    #[inline(always)]
+    fn back<D: Scalar, M: Mode>(cx: &M, _: &V<D, M>) -> V<Self, M> {
+        Self::blank(cx)
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -265,18 +300,31 @@ impl<T: Prim> Castable for T {
     fn number<D: Scalar, M: Mode>(cx: &M, value: &V<T, M>) -> V<D, M> {
         cx.convert::<false, T, D>(*value)
     }
+
+    #[inline(always)]
+    fn back<D: Scalar, M: Mode>(cx: &M, d: &V<D, M>) -> V<T, M> {
+        if const { T::IS_FLOAT && D::IS_FLOAT } { cx.convert::<false, D, T>(*d) } else { nothing(cx) }
+    }
 }
 
 /// `a as D`
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn cast<D: Scalar, S: Castable, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
+pub fn cast<D: Scalar, S: Castable, M: Mode, P: Pass>(cx: &M, pass: P, a: &V<S, M>) -> V<D, M> {
+    if P::BACK {
+        return pullback::rearranged(
+            cx,
+            pass,
+            #[inline(always)]
+            |d| S::back::<D, M>(cx, &d),
+        );
+    }
     S::number(cx, a)
 }
 
 /// `D::from(a)`
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn from<D: Scalar + From<S>, S: Prim, M: Mode>(cx: &M, _: Site, a: &V<S, M>) -> V<D, M> {
-    cx.convert::<false, S, D>(*a)
+pub fn from<D: Scalar + From<S>, S: Prim, M: Mode, P: Pass>(cx: &M, pass: P, a: &V<S, M>) -> V<D, M> {
+    cast(cx, pass, a)
 }
 
 /// `D::from_bits(a)`

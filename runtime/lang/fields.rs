@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::num::for_all;
+use super::pass::Pass;
 use super::place::{Indexable, Indexed, PutBack};
 use super::ranges::{Grid, grid_between, range};
 use super::receiver::{Borrowed, Receiver};
@@ -78,10 +79,11 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
     pub fn extent_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         field: &V<Field<T, N>, M>,
         axis: &V<K, M>,
     ) -> V<i32, M> {
+        let site = pass.site();
         along(cx, site, field.extents, axis)
     }
 
@@ -89,10 +91,11 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
     pub fn range_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         field: &V<Field<T, N>, M>,
         axis: &V<K, M>,
     ) -> V<Range<i32>, M> {
+        let site = pass.site();
         let start = along(cx, site, field.origin, axis);
         let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, along(cx, site, field.extents, axis), site);
         range(cx, site, &start, &end)
@@ -102,10 +105,11 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
     pub fn contains_in_kernel<I: Coords<N>, M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         field: &V<Field<T, N>, M>,
         index: &V<I, M>,
     ) -> V<bool, M> {
+        let site = pass.site();
         let index = I::coords(index);
         for_all!(cx, N, |k| {
             let along = cx.op::<{ op::WRAPPING_SUB }, i32>(index[k], cx.splat(field.origin[k]), site);
@@ -114,7 +118,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<usize, M> {
+    pub fn len_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, field: &V<Field<T, N>, M>) -> V<usize, M> {
         cx.splat(field.extents.iter().fold(1usize, |len, &extent| len.wrapping_mul(extent as usize)))
     }
 }
@@ -122,7 +126,12 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
 /// At rank 1 an index is an `i32`. These are inherent, so they win over [`FieldLoops`].
 impl<T: Element> Borrowed<Field<T, 1>> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, 1>, M>) -> V<Range<i32>, M> {
+    pub fn indices_in_kernel<M: Mode>(
+        self,
+        cx: &M,
+        _: impl Pass,
+        field: &V<Field<T, 1>, M>,
+    ) -> V<Range<i32>, M> {
         inside(cx, field, 0, None)
     }
 
@@ -130,7 +139,7 @@ impl<T: Element> Borrowed<Field<T, 1>> {
     pub fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: Site,
+        _: impl Pass,
         field: &V<Field<T, 1>, M>,
         width: &V<i32, M>,
     ) -> V<Range<i32>, M> {
@@ -141,7 +150,12 @@ impl<T: Element> Borrowed<Field<T, 1>> {
 /// At any other rank, or a generic one, an index is a [`Coord`].
 pub trait FieldLoops<T: Element, const N: usize>: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn indices_in_kernel<M: Mode>(self, cx: &M, _: Site, field: &V<Field<T, N>, M>) -> V<Grid<N, true>, M> {
+    fn indices_in_kernel<M: Mode>(
+        self,
+        cx: &M,
+        _: impl Pass,
+        field: &V<Field<T, N>, M>,
+    ) -> V<Grid<N, true>, M> {
         grid_between(
             cx,
             #[inline(always)]
@@ -153,7 +167,7 @@ pub trait FieldLoops<T: Element, const N: usize>: Sized {
     fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: Site,
+        _: impl Pass,
         field: &V<Field<T, N>, M>,
         width: &V<i32, M>,
     ) -> V<Grid<N, true>, M> {
@@ -206,13 +220,13 @@ macro_rules! lists {
 
         impl<$($generics)*> Borrowed<$list> {
             #[cfg_attr(not(debug_assertions), inline(always))]
-            pub fn len_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<usize, M> {
+            pub fn len_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, list: &V<$list, M>) -> V<usize, M> {
                 cx.splat(list.entries().len())
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             #[allow(clippy::wrong_self_convention)]
-            pub fn is_empty_in_kernel<M: Mode>(self, cx: &M, _: Site, list: &V<$list, M>) -> V<bool, M> {
+            pub fn is_empty_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, list: &V<$list, M>) -> V<bool, M> {
                 cx.splat(list.entries().is_empty())
             }
         }

@@ -5,6 +5,8 @@
 //! their variables into the join's copies, and leave the context. So a variable in a loop runs on without a
 //! blend in its dependency chain, and only the copy that is read after the loop pays for the mask.
 
+use super::pass::{Adjoint, Pass, slots};
+use super::pullback::chosen;
 use crate::mode::{Mode, Site, Splits, scoped};
 use crate::value::{Element, Prim, V, Value, Zip, op};
 
@@ -118,13 +120,20 @@ pub fn select<T: Value + ?Sized, M: Mode>(
 
 /// [`select`], as the macro calls it.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn choose<T: Element, M: Mode>(
+pub fn choose<T: Element, M: Mode, P: Pass>(
     cx: &M,
-    _: Site,
+    pass: P,
     condition: &V<bool, M>,
     on: &V<T, M>,
     off: &V<T, M>,
 ) -> V<T, M> {
+    if P::BACK {
+        slots!(pass => seed, _condition, first, second);
+        let [on, off] = chosen::<T, M>(cx, *condition, &seed.seed(cx));
+        first.give(cx, &on);
+        second.give(cx, &off);
+        return T::blank(cx);
+    }
     select(cx, *condition, on, off)
 }
 
@@ -186,7 +195,9 @@ pub fn fail<T: Element, M: Mode>(cx: &M, site: Site, subject: &V<T, M>, message:
 /// Calls `print` for each lane that is on.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn print<T: Element, M: Mode>(cx: &M, _: Site, subject: &V<T, M>, print: impl FnMut(T)) {
-    cx.for_each_lane(subject, print);
+    if !cx.task().is_quiet() {
+        cx.for_each_lane(subject, print);
+    }
 }
 
 /// Has rustc check the patterns of a `match` against the type of `subject`. Nothing runs.

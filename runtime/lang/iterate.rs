@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::flow::select;
 use super::num::{componentwise, for_all};
-use super::ranges::{Grid, Line, Progress, Steps, minus, plus};
+use super::ranges::{Grid, Held, Line, Progress, Steps, backwards, minus, plus};
 use crate::launch::{Axis, Domain, Space};
 use crate::mode::{Mode, One, Site};
 use crate::value::{Coord, Element, Integer, Prim, Scalar, V, Value, Vector, filled, op, unrolled};
@@ -18,6 +18,8 @@ pub trait Iterate: Value {
     type Item: Element;
     /// What changes from one iteration to the next.
     type State: Element;
+    type Reversed: Iterate<Item = Self::Item>;
+    fn reversed<M: Mode>(cx: &M, range: &V<Self, M>) -> V<Self::Reversed, M>;
     fn begin<M: Mode>(cx: &M, range: &V<Self, M>) -> V<Self::State, M>;
     fn more<M: Mode>(cx: &M, range: &V<Self, M>, state: &V<Self::State, M>) -> V<bool, M>;
     fn item<M: Mode>(cx: &M, state: &V<Self::State, M>) -> V<Self::Item, M>;
@@ -41,6 +43,12 @@ fn advanced<S: Integer, M: Mode>(cx: &M, progress: &V<Progress<S>, M>) -> V<Prog
 impl<S: Integer> Iterate for Range<S> {
     type Item = S;
     type State = S;
+    type Reversed = Steps<S, false>;
+
+    #[inline(always)]
+    fn reversed<M: Mode>(cx: &M, range: &V<Self, M>) -> V<Self::Reversed, M> {
+        V::new(Held(backwards::<S, M>(cx, Self::progress(cx, range))))
+    }
 
     #[inline(always)]
     fn begin<M: Mode>(_: &M, range: &V<Self, M>) -> V<S, M> {
@@ -70,6 +78,12 @@ impl<S: Integer> Iterate for Range<S> {
 impl<S: Integer, const DENSE: bool> Iterate for Steps<S, DENSE> {
     type Item = S;
     type State = Progress<S>;
+    type Reversed = Steps<S, false>;
+
+    #[inline(always)]
+    fn reversed<M: Mode>(cx: &M, range: &V<Self, M>) -> V<Self::Reversed, M> {
+        V::new(Held(backwards::<S, M>(cx, range.0)))
+    }
 
     #[inline(always)]
     fn begin<M: Mode>(_: &M, range: &V<Self, M>) -> V<Progress<S>, M> {
@@ -99,6 +113,14 @@ impl<S: Integer, const DENSE: bool> Iterate for Steps<S, DENSE> {
 impl<const N: usize, const DENSE: bool> Iterate for Grid<N, DENSE> {
     type Item = Coord<N>;
     type State = ([Progress<i32>; N], bool);
+    type Reversed = Grid<N, false>;
+
+    #[inline(always)]
+    fn reversed<M: Mode>(cx: &M, grid: &V<Self, M>) -> V<Self::Reversed, M> {
+        let mut axes = grid.0;
+        unrolled!(N, |k| { axes[k] = backwards::<i32, M>(cx, axes[k]) });
+        V::new(Held(axes))
+    }
 
     #[inline(always)]
     fn begin<M: Mode>(cx: &M, grid: &V<Self, M>) -> V<Self::State, M> {
@@ -156,6 +178,11 @@ pub fn advance<R: Iterate, M: Mode>(
     state: &V<R::State, M>,
 ) -> V<R::State, M> {
     R::advance(cx, range, state)
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn reversed<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>) -> V<R::Reversed, M> {
+    R::reversed(cx, range)
 }
 
 /// Tells a mode that does not repeat loops how often the one about to start would.

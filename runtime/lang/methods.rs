@@ -1,14 +1,18 @@
 //! The methods of numbers, which vectors and matrices apply to each component.
 
-use super::arith::{self, binary, unary};
+use super::adjoint::gather;
+use super::arith::{self, Castable, binary, unary};
 use super::num::{Meet, Num, componentwise, part};
+use super::pass::{Back, Pass};
+use super::pullback::{pullback, shares};
 use crate::math::scalar;
-use crate::mode::{Mode, Site};
-use crate::value::{Element, Integer, Prim, Real, Scalar, V, Value, op};
+use crate::mode::Mode;
+use crate::value::partials::scaled;
+use crate::value::{Element, Integer, Prim, Real, Scalar, V, Value, op, unrolled};
 
 pub trait ArrayMethods<const N: usize>: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn len_in_kernel<T: Value, M: Mode>(self, cx: &M, _: Site, _: &V<[T; N], M>) -> V<usize, M> {
+    fn len_in_kernel<T: Value, M: Mode>(self, cx: &M, _: impl Pass, _: &V<[T; N], M>) -> V<usize, M> {
         cx.splat(N)
     }
 }
@@ -20,21 +24,21 @@ macro_rules! primitive {
     ($bound:ident: $($name:ident $op:ident),*; $($name2:ident $op2:ident),*) => {
         $(
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn $name<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<Self, M>
+            fn $name<M: Mode, P: Pass>(self, cx: &M, pass: P, x: &V<Self, M>) -> V<Self, M>
             where
                 Self::S: $bound,
             {
-                unary::<{ op::$op }, Self, M>(cx, site, x)
+                unary::<{ op::$op }, Self, M, P>(cx, pass, x)
             }
         )*
         $(
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn $name2<B: Element, M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>, y: &V<B, M>) -> V<Self, M>
+            fn $name2<B: Element, M: Mode, P: Pass>(self, cx: &M, pass: P, x: &V<Self, M>, y: &V<B, M>) -> V<Self, M>
             where
                 Self: Meet<B, Out = Self>,
                 Self::S: $bound,
             {
-                binary::<{ op::$op2 }, Self, B, M>(cx, site, x, y)
+                binary::<{ op::$op2 }, Self, B, M, P>(cx, pass, x, y)
             }
         )*
     };
@@ -45,10 +49,10 @@ macro_rules! primitive {
 macro_rules! derived {
     ($($bound:ident: $name:ident($($like:ident: $t:ident),* $(; $plain:ident: $type:ty)?) = $func:ident;)*) => { $(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn $name<$($t: Element,)* M: Mode>(
+        fn $name<$($t: Element,)* M: Mode, P: Pass>(
             self,
             cx: &M,
-            _: Site,
+            pass: P,
             x: &V<Self, M>,
             $($like: &V<$t, M>,)*
             $($plain: &V<$type, M>)?
@@ -57,8 +61,17 @@ macro_rules! derived {
             $(Self: Meet<$t, Out = Self>,)*
             Self::S: $bound,
         {
+            if P::BACK {
+                return pullback!(cx, pass, Self::S, |d: Self, dx of x in first $(, share of $like in second)*| {
+                    unrolled!(Self::LEN, |k| {
+                        let rest = ($(<Self as Meet<$t>>::right_mut(&mut share, k), ())*);
+                        let back = Back("", (&mut part(&d, k), (Self::component_mut(&mut dx, k), rest)));
+                        scalar::$func::run(cx, back, &part(x, k), $(&<Self as Meet<$t>>::right($like, k),)* $($plain)?);
+                    });
+                });
+            }
             componentwise!(cx, Self, |k| {
-                scalar::$func::run(cx, &part(x, k), $(&<Self as Meet<$t>>::right($like, k),)* $($plain)?)
+                scalar::$func::run(cx, "", &part(x, k), $(&<Self as Meet<$t>>::right($like, k),)* $($plain)?)
             })
         }
     )* };
@@ -104,10 +117,10 @@ pub trait NumberMethods: Num {
 
     /// Faults as Rust does if the bounds are out of order.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn clamp_in_kernel<A: Element, B: Element, M: Mode>(
+    fn clamp_in_kernel<A: Element, B: Element, M: Mode, P: Pass>(
         self,
         cx: &M,
-        site: Site,
+        pass: P,
         x: &V<Self, M>,
         low: &V<A, M>,
         high: &V<B, M>,
@@ -116,6 +129,20 @@ pub trait NumberMethods: Num {
         Self: Meet<A, Out = Self> + Meet<B, Out = Self>,
         Self::S: Scalar,
     {
+        if P::BACK {
+            return pullback!(cx, pass, Self::S, |d: Self, dx of x in first, dlow of low in second, dhigh of high in third| {
+                unrolled!(Self::LEN, |k| {
+                    let (x, low) = (part(x, k), <Self as Meet<A>>::right(low, k));
+                    let (raised, high) = (cx.op::<{ op::MAX }, _>(x, low, ""), <Self as Meet<B>>::right(high, k));
+                    let [rest, of_high] = shares::<{ op::MIN }, _, M>(cx, raised, high, part(&d, k));
+                    let [of_x, of_low] = shares::<{ op::MAX }, _, M>(cx, x, low, rest);
+                    gather(cx, Self::component_mut(&mut dx, k), of_x);
+                    gather(cx, <Self as Meet<A>>::right_mut(&mut dlow, k), of_low);
+                    gather(cx, <Self as Meet<B>>::right_mut(&mut dhigh, k), of_high);
+                });
+            });
+        }
+        let site = pass.site();
         componentwise!(cx, Self, |k| {
             let (x, low, high) =
                 (part(x, k), <Self as Meet<A>>::right(low, k), <Self as Meet<B>>::right(high, k));
@@ -123,8 +150,14 @@ pub trait NumberMethods: Num {
             cx.fault_if::<(Self::S, Self::S)>(disordered, &V::new((low, high)), site, |(low, high)| {
                 format!("`clamp` needs min <= max, but min is {low} and max is {high}")
             });
-            if const { !Self::S::IS_FLOAT } {
-                cx.op::<{ op::MIN }, _>(cx.op::<{ op::MAX }, _>(x, low, site), high, site)
+            if const { !Self::S::IS_FLOAT || M::DUAL } {
+                // For a tangent, these two split a tie as the pullback does.
+                let within = cx.op::<{ op::MIN }, _>(cx.op::<{ op::MAX }, _>(x, low, site), high, site);
+                if const { M::DUAL } {
+                    cx.select(cx.compare::<{ op::EQ }, _>(x, x), within, x)
+                } else {
+                    within
+                }
             } else {
                 // Unlike `min` and `max`, this keeps a NaN.
                 let x = cx.select(arith::lt(cx, site, &x, &low), low, x);
@@ -134,10 +167,10 @@ pub trait NumberMethods: Num {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn mul_add_in_kernel<A: Element, B: Element, M: Mode>(
+    fn mul_add_in_kernel<A: Element, B: Element, M: Mode, P: Pass>(
         self,
         cx: &M,
-        _: Site,
+        pass: P,
         x: &V<Self, M>,
         a: &V<A, M>,
         b: &V<B, M>,
@@ -146,16 +179,26 @@ pub trait NumberMethods: Num {
         Self: Meet<A, Out = Self> + Meet<B, Out = Self>,
         Self::S: Real,
     {
+        if P::BACK {
+            return pullback!(cx, pass, Self::S, |d: Self, dx of x in first, da of a in second, db of b in third| {
+                unrolled!(Self::LEN, |k| {
+                    let (d, a) = (part(&d, k), <Self as Meet<A>>::right(a, k));
+                    gather(cx, Self::component_mut(&mut dx, k), cx.times(d, a));
+                    gather(cx, <Self as Meet<A>>::right_mut(&mut da, k), cx.times(d, part(x, k)));
+                    gather(cx, <Self as Meet<B>>::right_mut(&mut db, k), d);
+                });
+            });
+        }
         componentwise!(cx, Self, |k| {
             cx.fuse::<true, _>(part(x, k), <Self as Meet<A>>::right(a, k), <Self as Meet<B>>::right(b, k))
         })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn rem_euclid_in_kernel<B: Element, M: Mode>(
+    fn rem_euclid_in_kernel<B: Element, M: Mode, P: Pass>(
         self,
         cx: &M,
-        site: Site,
+        pass: P,
         x: &V<Self, M>,
         y: &V<B, M>,
     ) -> V<Self, M>
@@ -163,6 +206,17 @@ pub trait NumberMethods: Num {
         Self: Meet<B, Out = Self>,
         Self::S: Scalar,
     {
+        let site = pass.site();
+        if P::BACK {
+            return pullback!(cx, pass, Self::S, |d: Self, dx of x in first, dy of y in second| {
+                let rest = self.rem_euclid_in_kernel(cx, site, x, y);
+                unrolled!(Self::LEN, |k| {
+                    let at = [part(x, k), Self::right(y, k), part(&rest, k)];
+                    gather(cx, Self::component_mut(&mut dx, k), part(&d, k));
+                    gather(cx, Self::right_mut(&mut dy, k), scaled::<{ op::REM }, true, _, M>(cx, at, part(&d, k)));
+                });
+            });
+        }
         let rest = arith::rem(cx, site, x, y);
         componentwise!(cx, Self, |k| {
             let (rest, y, zero) = (part(&rest, k), Self::right(y, k), cx.splat(Element::ZERO));
@@ -183,7 +237,7 @@ pub trait NumberMethods: Num {
     fn div_euclid_in_kernel<B: Element, M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         x: &V<Self, M>,
         y: &V<B, M>,
     ) -> V<Self, M>
@@ -191,6 +245,7 @@ pub trait NumberMethods: Num {
         Self: Meet<B, Out = Self>,
         Self::S: Scalar,
     {
+        let site = pass.site();
         let (quotient, rest) = (arith::div(cx, site, x, y), arith::rem(cx, site, x, y));
         componentwise!(cx, Self, |k| {
             let (quotient, y, zero) = (part(&quotient, k), Self::right(y, k), cx.splat(Element::ZERO));
@@ -209,15 +264,31 @@ pub trait NumberMethods: Num {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sin_cos_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<(Self, Self), M>
+    fn sin_cos_in_kernel<M: Mode, P: Pass>(self, cx: &M, pass: P, x: &V<Self, M>) -> V<(Self, Self), M>
     where
         Self::S: Real,
     {
-        V::new((unary::<{ op::SIN }, Self, M>(cx, site, x), unary::<{ op::COS }, Self, M>(cx, site, x)))
+        if P::BACK {
+            return pullback!(cx, pass, Self::S, |d: (Self, Self), dx of x in first| {
+                unary::<{ op::SIN }, Self, M, _>(cx, Back("", (&mut { d.0 }, (&mut dx, ()))), x);
+                unary::<{ op::COS }, Self, M, _>(cx, Back("", (&mut { d.1 }, (&mut dx, ()))), x);
+            });
+        }
+        V::new((unary::<{ op::SIN }, Self, M, _>(cx, "", x), unary::<{ op::COS }, Self, M, _>(cx, "", x)))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn cast_in_kernel<D: Scalar, M: Mode>(self, cx: &M, _: Site, x: &V<Self, M>) -> V<Self::With<D>, M> {
+    fn cast_in_kernel<D: Scalar, M: Mode, P: Pass>(
+        self,
+        cx: &M,
+        pass: P,
+        x: &V<Self, M>,
+    ) -> V<Self::With<D>, M> {
+        if P::BACK {
+            return pullback!(cx, pass, Self::S, |d: Self::With<D>, dx of x in first| {
+                unrolled!(Self::LEN, |k| { *Self::component_mut(&mut dx, k) = Self::S::back::<D, M>(cx, &part(&d, k)) });
+            });
+        }
         componentwise!(cx, Self::With<D>, |k| cx.convert::<false, _, D>(part(x, k)))
     }
 }
@@ -228,11 +299,11 @@ impl<T: Num> NumberMethods for T {}
 macro_rules! queries {
     ($($bound:ident: $name:ident($($other:ident)?) -> $out:ty = $func:ident;)*) => { $(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn $name<M: Mode>(self, cx: &M, _: Site, x: &V<Self, M> $(, $other: &V<Self, M>)?) -> V<$out, M>
+        fn $name<M: Mode>(self, cx: &M, _: impl Pass, x: &V<Self, M> $(, $other: &V<Self, M>)?) -> V<$out, M>
         where
             Self: $bound,
         {
-            scalar::$func::run(cx, x $(, $other)?)
+            scalar::$func::run(cx, "", x $(, $other)?)
         }
     )* };
 }
@@ -240,11 +311,11 @@ macro_rules! queries {
 macro_rules! bit_counts {
     ($($name:ident $op:ident),*) => { $(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn $name<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<u32, M>
+        fn $name<M: Mode>(self, cx: &M, _: impl Pass, x: &V<Self, M>) -> V<u32, M>
         where
             Self: Integer,
         {
-            cx.convert::<false, Self, u32>(cx.op::<{ op::$op }, Self>(*x, *x, site))
+            cx.convert::<false, Self, u32>(cx.op::<{ op::$op }, Self>(*x, *x, ""))
         }
     )* };
 }
@@ -273,17 +344,18 @@ pub trait ScalarMethods: Scalar {
     bit_counts!(trailing_zeros_in_kernel TRAILING_ZEROS);
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn isqrt_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &V<Self, M>) -> V<Self, M>
+    fn isqrt_in_kernel<M: Mode>(self, cx: &M, pass: impl Pass, x: &V<Self, M>) -> V<Self, M>
     where
         Self: Integer,
     {
+        let site = pass.site();
         let negative = arith::lt(cx, site, x, &Self::blank(cx));
         cx.fault_if(negative, x, site, |x| format!("{x} has no integer square root"));
         cx.op::<{ op::ISQRT }, Self>(*x, *x, site)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn to_bits_in_kernel<M: Mode>(self, cx: &M, _: Site, x: &V<Self, M>) -> V<<Self as Real>::Raw, M>
+    fn to_bits_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, x: &V<Self, M>) -> V<<Self as Real>::Raw, M>
     where
         Self: Real,
     {

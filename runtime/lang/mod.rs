@@ -6,15 +6,20 @@
 //!
 //! In a debug build these functions stay calls: inlining them all, unoptimised, triples the time to compile.
 
+pub mod adjoint;
 pub mod arith;
+pub mod custom;
 pub mod fields;
 pub mod flow;
 pub mod iterate;
 pub mod literal;
 pub mod methods;
 pub mod num;
+pub mod pass;
 pub mod place;
+mod pullback;
 pub mod ranges;
 pub mod receiver;
 pub mod records;
 pub mod sequence;
+pub mod update;

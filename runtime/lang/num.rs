@@ -120,6 +120,8 @@ pub trait Meet<B: Element>: Element {
     const MATRICES: bool = false;
     fn left<M: Mode>(a: &V<Self, M>, k: usize) -> V<<Self::Out as Num>::S, M>;
     fn right<M: Mode>(b: &V<B, M>, k: usize) -> V<<Self::Out as Num>::S, M>;
+    fn left_mut<M: Mode>(a: &mut V<Self, M>, k: usize) -> &mut V<<Self::Out as Num>::S, M>;
+    fn right_mut<M: Mode>(b: &mut V<B, M>, k: usize) -> &mut V<<Self::Out as Num>::S, M>;
 }
 
 /// The same for `*`, which is the matrix product where a matrix meets a vector or a matrix.
@@ -141,6 +143,12 @@ pub trait Times<B: Element>: Element {
         k: usize,
         term: usize,
     ) -> [V<<Self::Out as Num>::S, M>; 2];
+    fn factors_mut<'a, M: Mode>(
+        a: &'a mut V<Self, M>,
+        b: &'a mut V<B, M>,
+        k: usize,
+        term: usize,
+    ) -> [&'a mut V<<Self::Out as Num>::S, M>; 2];
     /// Whether that term is subtracted.
     #[inline(always)]
     fn negated(_k: usize, _term: usize) -> bool {
@@ -148,10 +156,10 @@ pub trait Times<B: Element>: Element {
     }
 }
 
-/// Component `k` of a vector or matrix, or the scalar itself.
+/// Where component `k` of a vector or matrix is, or the scalar itself.
 #[inline(always)]
-fn stretched<T: Num, M: Mode>(value: &V<T, M>, k: usize) -> V<T::S, M> {
-    part(value, if T::LEN == 1 { 0 } else { k })
+pub(super) fn stretched<T: Num>(k: usize) -> usize {
+    if T::LEN == 1 { 0 } else { k }
 }
 
 macro_rules! meet {
@@ -162,12 +170,22 @@ macro_rules! meet {
 
             #[inline(always)]
             fn left<M: Mode>(a: &V<$a, M>, k: usize) -> V<T, M> {
-                stretched(a, k)
+                part(a, stretched::<$a>(k))
             }
 
             #[inline(always)]
             fn right<M: Mode>(b: &V<$b, M>, k: usize) -> V<T, M> {
-                stretched(b, k)
+                part(b, stretched::<$b>(k))
+            }
+
+            #[inline(always)]
+            fn left_mut<M: Mode>(a: &mut V<$a, M>, k: usize) -> &mut V<T, M> {
+                Num::component_mut(a, stretched::<$a>(k))
+            }
+
+            #[inline(always)]
+            fn right_mut<M: Mode>(b: &mut V<$b, M>, k: usize) -> &mut V<T, M> {
+                Num::component_mut(b, stretched::<$b>(k))
             }
         }
     )* };
@@ -176,20 +194,39 @@ macro_rules! meet {
 macro_rules! meet_and_times {
     ($([$($generics:tt)*] $a:ty, $b:ty => $out:ty;)*) => { $(
         meet!([T: Scalar, $($generics)*] $a, $b => $out;);
-        times!([$($generics)*] $a, $b => $out, 1, |a, b, k, _term| [stretched(a, k), stretched(b, k)];);
+        times!([$($generics)*] $a, $b => $out, 1, |k, _term| [stretched::<$a>(k), stretched::<$b>(k)];);
     )* };
 }
 
+/// Gives a product its factors, from the components of each side that they are.
+macro_rules! factors {
+    ($b:ty, |$k:ident, $term:ident| $components:expr) => {
+        #[inline(always)]
+        fn factors<M: Mode>(a: &V<Self, M>, b: &V<$b, M>, $k: usize, $term: usize) -> [V<T, M>; 2] {
+            let [left, right] = $components;
+            [part(a, left), part(b, right)]
+        }
+
+        #[inline(always)]
+        fn factors_mut<'a, M: Mode>(
+            a: &'a mut V<Self, M>,
+            b: &'a mut V<$b, M>,
+            $k: usize,
+            $term: usize,
+        ) -> [&'a mut V<T, M>; 2] {
+            let [left, right] = $components;
+            [Num::component_mut(a, left), Num::component_mut(b, right)]
+        }
+    };
+}
+
 macro_rules! times {
-    ($([$($generics:tt)*] $a:ty, $b:ty => $out:ty, $terms:expr, |$x:ident, $y:ident, $k:ident, $term:ident| $factors:expr;)*) => { $(
+    ($([$($generics:tt)*] $a:ty, $b:ty => $out:ty, $terms:expr, |$k:ident, $term:ident| $components:expr;)*) => { $(
         impl<T: Scalar, $($generics)*> Times<$b> for $a {
             type Out = $out;
             const TERMS: usize = $terms;
 
-            #[inline(always)]
-            fn factors<M: Mode>($x: &V<$a, M>, $y: &V<$b, M>, $k: usize, $term: usize) -> [V<T, M>; 2] {
-                $factors
-            }
+            factors!($b, |$k, $term| $components);
         }
     )* };
 }
@@ -211,11 +248,11 @@ meet_and_times! {
 }
 
 times! {
-    [] T, T => T, 1, |a, b, _k, _term| [*a, *b];
+    [] T, T => T, 1, |_k, _term| [0, 0];
     [const R: usize, const C: usize] Matrix<T, R, C>, Vector<T, C> => Vector<T, R>, C,
-        |m, v, k, term| [m.items[k][term], v.items[term]];
+        |k, term| [k * C + term, term];
     [const R: usize, const K: usize, const C: usize] Matrix<T, R, K>, Matrix<T, K, C> => Matrix<T, R, C>, K,
-        |a, b, k, term| [a.items[k / C][term], b.items[term][k % C]];
+        |k, term| [k / C * K + term, term * C + k % C];
 }
 
 /// The Hamilton product. Term `term` takes that component of the left side.
@@ -224,11 +261,8 @@ impl<T: Scalar> Times<Self> for Quaternion<T> {
     const TERMS: usize = 4;
     const SUBTRACTS: bool = true;
 
-    #[inline(always)]
-    fn factors<M: Mode>(a: &V<Self, M>, b: &V<Self, M>, k: usize, term: usize) -> [V<T, M>; 2] {
-        // With i, j, k and 1 numbered from 0, the product of units `m` and `n` is plus or minus unit `m ^ n ^ 3`.
-        [part(a, term), part(b, k ^ term ^ 3)]
-    }
+    // With i, j, k and 1 numbered from 0, the product of units `m` and `n` is plus or minus unit `m ^ n ^ 3`.
+    factors!(Self, |k, term| [term, k ^ term ^ 3]);
 
     #[inline(always)]
     fn negated(k: usize, term: usize) -> bool {

@@ -6,14 +6,13 @@
 
 use std::marker::PhantomData;
 
-use super::arith::{add_product, binary, mul, sub_product};
+use super::adjoint::{add_adjoint, emptied, take_local};
 use super::fields::Coords;
-use super::num::{Meet, Num, Times, componentwise};
 use super::sequence::{self, Sequence, Subscript};
 use crate::field::Field;
 use crate::launch::Entry;
-use crate::mode::{Mention, Mode, One, Site};
-use crate::value::{Element, Scalar, V, Value, Zip, op, planes};
+use crate::mode::{Mention, Mode, One};
+use crate::value::{Element, Prim, Scalar, V, Value, Zip, op, planes};
 
 /// A `T` in a field: a cell, or part of one.
 pub struct At<T: ?Sized>(PhantomData<T>);
@@ -226,6 +225,23 @@ pub trait Slot: Value {
     fn write<M: Mode>(_: &M, _: &mut V<Self, M>, _: &V<Self::Held, M>) {}
     /// Accumulates into a slot that is in a field.
     fn accumulate<const OP: u8, M: Mode>(_: &M, _: &V<Self, M>, _: &V<Self::Held, M>) {}
+
+    /// Reads a slot of an adjoint.
+    #[inline(always)]
+    fn read_adjoint<M: Mode>(cx: &M, slot: &V<Self, M>) -> V<Self::Held, M> {
+        Self::read(cx, slot)
+    }
+
+    /// The same, leaving zero.
+    #[inline(always)]
+    fn take_adjoint<M: Mode>(cx: &M, slot: &mut V<Self, M>) -> V<Self::Held, M> {
+        Self::read(cx, &take_local(cx, slot))
+    }
+
+    #[inline(always)]
+    fn add_adjoint<M: Mode>(cx: &M, slot: &mut V<Self, M>, share: &V<Self::Held, M>) {
+        add_adjoint(cx, slot, share);
+    }
 }
 
 impl<T: Element> Slot for T {
@@ -294,6 +310,11 @@ __holds_fields!([T: Element, const N: usize, const K: usize,] [Field<T, N>; K]);
 __holds_fields!([E: Entry,] Vec<E>);
 __holds_fields!([E: Entry,] [E]);
 
+#[inline(always)]
+fn has_gradient<T: Element, M: Mode>(cx: &M, cell: &V<At<T>, M>) -> bool {
+    planes::has_floats::<T>() && cx.is_gradient(&cell.0)
+}
+
 impl<T: Element> Slot for At<T> {
     type Held = T;
     const IN_FIELD: bool = true;
@@ -315,6 +336,38 @@ impl<T: Element> Slot for At<T> {
         // SAFETY: see `Cursor`.
         unsafe { cx.update::<OP, T>(&cell.0, value) }
     }
+
+    #[inline(always)]
+    fn read_adjoint<M: Mode>(cx: &M, cell: &V<Self, M>) -> V<T, M> {
+        if has_gradient(cx, cell) { Self::read(cx, cell) } else { emptied(cx, &T::blank(cx)) }
+    }
+
+    #[inline(always)]
+    fn take_adjoint<M: Mode>(cx: &M, cell: &mut V<Self, M>) -> V<T, M> {
+        // SAFETY: see `Cursor`.
+        if has_gradient(cx, cell) { unsafe { cx.take_cell(&cell.0) } } else { emptied(cx, &T::blank(cx)) }
+    }
+
+    #[inline(always)]
+    fn add_adjoint<M: Mode>(cx: &M, cell: &mut V<Self, M>, share: &V<T, M>) {
+        struct Floats<'a, M: Mode>(&'a M, M::Cell);
+        impl<M: Mode> planes::Leaves<M> for Floats<'_, M> {
+            #[inline(always)]
+            fn leaf<S: Prim>(&mut self, share: &mut V<S, M>, offset: usize) {
+                if const { S::IS_FLOAT } {
+                    // SAFETY: see `Cursor`; the leaf at `offset` is an `S`.
+                    unsafe { self.0.update::<{ op::ADD }, S>(&self.0.member(self.1, offset), share) }
+                }
+            }
+        }
+        match has_gradient(cx, cell) {
+            false => {}
+            true if const { T::MAY_HOLD_RECORD } && !planes::is_all_floats::<T>() => {
+                planes::walk(&mut { *share }, Floats(cx, cell.0));
+            }
+            true => Self::accumulate::<{ op::ADD }, M>(cx, cell, share),
+        }
+    }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -334,49 +387,10 @@ pub fn write_back<P: Slot + ?Sized, M: Mode>(cx: &M, slot: &mut V<P, M>, value: 
     P::write(cx, slot, value);
 }
 
-/// `slot += value`, and likewise for `SUB`, `MIN` and `MAX`.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn update<const OP: u8, P, T, B, M: Mode>(cx: &M, site: Site, slot: &mut V<P, M>, value: &V<B, M>)
-where
-    P: Slot<Held = T>,
-    T: Meet<B, Out = T> + Num<S: Scalar>,
-    B: Element,
-{
-    if const { P::IN_FIELD } {
-        P::accumulate::<OP, M>(cx, slot, &componentwise!(cx, T, |k| T::right(value, k)));
-    } else {
-        P::write(cx, slot, &binary::<OP, T, B, M>(cx, site, &P::read(cx, slot), value));
-    }
-}
-
 /// A value of the slot's type, which lends a literal its type without reading a cell.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn sample<P: Slot + ?Sized, M: Mode>(cx: &M, _: &V<P, M>) -> V<P::Held, M> {
     Value::blank(cx)
-}
-
-/// `slot += a * b` or `slot -= a * b`, which a local may fuse.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn update_by_product<const OP: u8, P, T, A, B, Q, M: Mode>(
-    cx: &M,
-    site: Site,
-    slot: &mut V<P, M>,
-    a: &V<A, M>,
-    b: &V<B, M>,
-) where
-    P: Slot<Held = T>,
-    A: Times<B, Out = Q>,
-    B: Element,
-    Q: Num<S: Scalar>,
-    T: Meet<Q, Out = T> + Num<S = Q::S>,
-{
-    if const { P::IN_FIELD } {
-        update::<OP, P, T, Q, M>(cx, site, slot, &mul(cx, site, a, b));
-    } else if const { OP == op::ADD } {
-        P::write(cx, slot, &add_product::<A, B, T, Q, T, M>(cx, site, a, b, &P::read(cx, slot)));
-    } else {
-        P::write(cx, slot, &sub_product::<A, B, T, Q, T, M>(cx, site, a, b, &P::read(cx, slot)));
-    }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::pass::Pass;
 use super::receiver::{Borrowed, Receiver};
 use crate::mode::{Mode, Site};
 use crate::value::{Coord, Element, Integer, Prim, V, Value, Vector, Zip, filled, op, unrolled};
@@ -122,15 +123,24 @@ impl<S: Integer, const DENSE: bool> Line for Steps<S, DENSE> {
     }
 }
 
+/// The same indices, from the last to the first.
+#[inline(always)]
+pub(super) fn backwards<S: Integer, M: Mode>(cx: &M, progress: V<Progress<S>, M>) -> V<Progress<S>, M> {
+    let (first, step, more, any) = *progress;
+    let last = plus(cx, first, times(cx, step, cx.convert::<false, _, _>(more)));
+    V::new((last, minus(cx, Value::blank(cx), step), more, any))
+}
+
 impl<L: Line> Borrowed<L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn step_by_in_kernel<K: Integer, M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         line: &V<L, M>,
         by: &V<K, M>,
     ) -> V<Steps<L::S, false>, M> {
+        let site = pass.site();
         let bad = cx.compare::<{ op::LE }, K>(*by, cx.splat(K::ZERO));
         cx.fault_if(bad, by, site, |by| format!("the step of a range must be positive, but it is {by}"));
         let (first, step, more, any) = *L::progress(cx, line);
@@ -141,20 +151,19 @@ impl<L: Line> Borrowed<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn rev_in_kernel<M: Mode>(self, cx: &M, _: Site, line: &V<L, M>) -> V<Steps<L::S, false>, M> {
-        let (first, step, more, any) = *L::progress(cx, line);
-        let last = plus(cx, first, times(cx, step, cx.convert::<false, _, _>(more)));
-        V::new(Held(V::new((last, minus(cx, Value::blank(cx), step), more, any))))
+    pub fn rev_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, line: &V<L, M>) -> V<Steps<L::S, false>, M> {
+        V::new(Held(backwards::<L::S, M>(cx, L::progress(cx, line))))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn contains_in_kernel<M: Mode>(
         self,
         cx: &M,
-        site: Site,
+        pass: impl Pass,
         line: &V<L, M>,
         x: &V<L::S, M>,
     ) -> V<bool, M> {
+        let site = pass.site();
         const { assert!(L::DENSE, "`contains` needs a plain range") };
         let (first, _, more, any) = *L::progress(cx, line);
         let inside = cx.compare::<{ op::LE }, _>(cx.convert::<false, _, _>(minus(cx, *x, first)), more);

@@ -2,6 +2,8 @@
 
 use super::arith::not;
 use super::flow::select;
+use super::pass::{Adjoint, Pass, slots};
+use super::pullback::{chosen, rearranged};
 use super::receiver::Lend;
 use crate::mode::{Mode, Site};
 use crate::value::{Element, Optional, Record, Scalar, V, Value, op, retyped};
@@ -67,60 +69,129 @@ pub fn none<T: Tries, M: Mode>(cx: &M, _: Site) -> V<T, M> {
 
 type Maybe<T, M> = V<Option<T>, M>;
 
+/// An option or its adjoint, whose flag means nothing.
+#[inline(always)]
+fn holding<T: Element, M: Mode>(cx: &M, value: V<T, M>) -> Maybe<T, M> {
+    V::new(Optional { value, some: cx.splat(true) })
+}
+
+/// The pullback of `if x.some { x.value } else { other }`. The result's adjoint, like `other`, is an `R`.
+#[inline(always)]
+fn either<T: Element, R: Element, M: Mode>(
+    cx: &M,
+    pass: impl Pass,
+    x: &Maybe<T, M>,
+    as_option: impl FnOnce(V<R, M>) -> Maybe<T, M>,
+) -> V<R, M> {
+    slots!(pass => seed, first, second);
+    let [some, none] = chosen::<R, M>(cx, x.some, &seed.seed(cx));
+    first.give(cx, &as_option(some));
+    second.give(cx, &none);
+    R::blank(cx)
+}
+
+/// The pullback of a result that is the second operand where `condition` holds, and otherwise constant.
+#[inline(always)]
+fn second_if<T: Element, R: Element, M: Mode>(
+    cx: &M,
+    pass: impl Pass,
+    condition: V<bool, M>,
+    inner: impl FnOnce(V<R, M>) -> V<T, M>,
+) -> V<R, M> {
+    slots!(pass => seed, _first, second);
+    second.give(cx, &inner(chosen::<R, M>(cx, condition, &seed.seed(cx))[0]));
+    R::blank(cx)
+}
+
+/// Puts `new` in the place of `x`, and gives the old value.
+#[inline(always)]
+fn exchange<T: Element, M: Mode, P: Pass>(
+    cx: &M,
+    pass: P,
+    x: &mut Maybe<T, M>,
+    new: Maybe<T, M>,
+) -> Maybe<T, M> {
+    if P::BACK {
+        slots!(pass => seed, first, second);
+        second.give(cx, &first.take(cx, x).value);
+        first.give::<Option<T>, M>(cx, &seed.seed(cx));
+    }
+    std::mem::replace(x, new)
+}
+
 #[allow(clippy::wrong_self_convention)]
 pub trait OptionMethods<T: Element>: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn is_some_in_kernel<M: Mode>(self, _: &M, _: Site, x: &Maybe<T, M>) -> V<bool, M> {
+    fn is_some_in_kernel<M: Mode>(self, _: &M, _: impl Pass, x: &Maybe<T, M>) -> V<bool, M> {
         x.some
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn is_none_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &Maybe<T, M>) -> V<bool, M> {
-        not(cx, site, &x.some)
+    fn is_none_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, x: &Maybe<T, M>) -> V<bool, M> {
+        not(cx, "", &x.some)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn unwrap_in_kernel<M: Mode>(self, cx: &M, site: Site, x: &Maybe<T, M>) -> V<T, M> {
+    fn unwrap_in_kernel<M: Mode, P: Pass>(self, cx: &M, pass: P, x: &Maybe<T, M>) -> V<T, M> {
+        if P::BACK {
+            return rearranged(cx, pass, |d| holding(cx, d));
+        }
         let message = |()| "called `Option::unwrap()` on a `None` value".into();
-        cx.fault_if::<()>(not(cx, site, &x.some), &V::new(()), site, message);
+        cx.fault_if::<()>(not(cx, "", &x.some), &V::new(()), pass.site(), message);
         x.value
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn unwrap_or_in_kernel<M: Mode>(self, cx: &M, _: Site, x: &Maybe<T, M>, other: &V<T, M>) -> V<T, M> {
-        select(cx, x.some, &x.value, other)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn or_in_kernel<M: Mode>(self, cx: &M, _: Site, x: &Maybe<T, M>, other: &Maybe<T, M>) -> Maybe<T, M> {
-        select(cx, x.some, x, other)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn and_in_kernel<U: Element, M: Mode>(
+    fn unwrap_or_in_kernel<M: Mode, P: Pass>(
         self,
         cx: &M,
-        _: Site,
+        pass: P,
+        x: &Maybe<T, M>,
+        other: &V<T, M>,
+    ) -> V<T, M> {
+        if P::BACK { either(cx, pass, x, |d| holding(cx, d)) } else { select(cx, x.some, &x.value, other) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn or_in_kernel<M: Mode, P: Pass>(
+        self,
+        cx: &M,
+        pass: P,
+        x: &Maybe<T, M>,
+        other: &Maybe<T, M>,
+    ) -> Maybe<T, M> {
+        if P::BACK { either(cx, pass, x, |d| d) } else { select(cx, x.some, x, other) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn and_in_kernel<U: Element, M: Mode, P: Pass>(
+        self,
+        cx: &M,
+        pass: P,
         x: &Maybe<T, M>,
         other: &Maybe<U, M>,
     ) -> Maybe<U, M> {
-        select(cx, x.some, other, &Value::blank(cx))
+        if P::BACK {
+            second_if(cx, pass, x.some, |d| d)
+        } else {
+            select(cx, x.some, other, &Value::blank(cx))
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn take_in_kernel<M: Mode>(self, cx: &M, _: Site, mut x: impl Lend<Option<T>, M>) -> Maybe<T, M> {
-        std::mem::replace(x.open(), Value::blank(cx))
+    fn take_in_kernel<M: Mode>(self, cx: &M, pass: impl Pass, mut x: impl Lend<Option<T>, M>) -> Maybe<T, M> {
+        exchange(cx, pass, x.open(), Value::blank(cx))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn replace_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: Site,
+        pass: impl Pass,
         mut x: impl Lend<Option<T>, M>,
         value: &V<T, M>,
     ) -> Maybe<T, M> {
-        std::mem::replace(x.open(), V::new(Optional { value: *value, some: cx.splat(true) }))
+        exchange(cx, pass, x.open(), holding(cx, *value))
     }
 }
 
@@ -128,13 +199,16 @@ impl<T: Element> OptionMethods<T> for Option<T> {}
 
 pub trait BoolMethods: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn then_some_in_kernel<T: Element, M: Mode>(
+    fn then_some_in_kernel<T: Element, M: Mode, P: Pass>(
         self,
         cx: &M,
-        _: Site,
+        pass: P,
         some: &V<bool, M>,
         value: &V<T, M>,
     ) -> Maybe<T, M> {
+        if P::BACK {
+            return second_if(cx, pass, *some, |d: Maybe<T, M>| d.value);
+        }
         V::new(Optional { value: select(cx, *some, value, &T::blank(cx)), some: *some })
     }
 }

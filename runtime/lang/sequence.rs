@@ -1,8 +1,11 @@
 //! Indexing arrays, vectors and matrices, with an index that may differ from lane to lane.
 
+use super::adjoint::emptied;
 use super::flow::select;
 use super::literal::constant;
 use super::num::Num;
+use super::pass::Pass;
+use super::pullback::rearranged;
 use crate::mode::{Mention, Mode, Site, scoped};
 use crate::value::{Element, Integer, Matrix, Scalar, V, Value, Vector, op, unrolled};
 
@@ -207,6 +210,7 @@ pub fn length<Q: Sequence, M: Mode>(cx: &M, _: &V<Q, M>) -> V<usize, M> {
 pub trait Parts<const K: usize>: Element {
     type Item: Element;
     fn parts<M: Mode>(value: &V<Self, M>) -> V<[Self::Item; K], M>;
+    fn whole<M: Mode>(parts: V<[Self::Item; K], M>) -> V<Self, M>;
 }
 
 impl<T: Element, const K: usize> Parts<K> for [T; K] {
@@ -215,6 +219,11 @@ impl<T: Element, const K: usize> Parts<K> for [T; K] {
     fn parts<M: Mode>(value: &V<Self, M>) -> V<Self, M> {
         *value
     }
+
+    #[inline(always)]
+    fn whole<M: Mode>(parts: V<Self, M>) -> V<Self, M> {
+        parts
+    }
 }
 
 impl<T: Scalar, const K: usize> Parts<K> for Vector<T, K> {
@@ -222,6 +231,11 @@ impl<T: Scalar, const K: usize> Parts<K> for Vector<T, K> {
     #[inline(always)]
     fn parts<M: Mode>(value: &V<Self, M>) -> V<[T; K], M> {
         V::new(value.items)
+    }
+
+    #[inline(always)]
+    fn whole<M: Mode>(parts: V<[T; K], M>) -> V<Self, M> {
+        V::new(Vector { items: *parts })
     }
 }
 
@@ -232,23 +246,57 @@ impl Parts<1> for i32 {
     fn parts<M: Mode>(value: &V<Self, M>) -> V<[i32; 1], M> {
         V::new([*value])
     }
+
+    #[inline(always)]
+    fn whole<M: Mode>(parts: V<[i32; 1], M>) -> V<Self, M> {
+        parts[0]
+    }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn parts<const K: usize, T: Parts<K>, M: Mode>(_: &M, value: &V<T, M>) -> V<[T::Item; K], M> {
-    T::parts(value)
+pub fn parts<const K: usize, T: Parts<K>, M: Mode, P: Pass>(
+    cx: &M,
+    pass: P,
+    value: &V<T, M>,
+) -> V<[T::Item; K], M> {
+    if P::BACK { rearranged(cx, pass, T::whole) } else { T::parts(value) }
+}
+
+#[inline(always)]
+fn item_at<Q: Sequence, M: Mode, P: Pass>(cx: &M, pass: P, value: &V<Q, M>, k: usize) -> V<Q::Item, M> {
+    if P::BACK {
+        let mut share = emptied(cx, value);
+        return rearranged(
+            cx,
+            pass,
+            #[inline(always)]
+            move |d| {
+                Q::items_mut(&mut share)[k] = d;
+                share
+            },
+        );
+    }
+    Q::items(value)[k]
 }
 
 /// The item that is `back` places before the last, for a pattern such as `[.., last]`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn from_end<const BACK: usize, Q: Sequence, M: Mode>(_: &M, _: Site, value: &V<Q, M>) -> V<Q::Item, M> {
+pub fn from_end<const BACK: usize, Q: Sequence, M: Mode, P: Pass>(
+    cx: &M,
+    pass: P,
+    value: &V<Q, M>,
+) -> V<Q::Item, M> {
     const { assert!(BACK < Q::LEN, "the pattern has more parts than the value") };
-    Q::items(value)[Q::LEN - 1 - BACK]
+    item_at(cx, pass, value, Q::LEN - 1 - BACK)
 }
 
 /// Item `K`, for a pattern such as `[first, ..]`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn from_start<const K: usize, Q: Sequence, M: Mode>(_: &M, _: Site, value: &V<Q, M>) -> V<Q::Item, M> {
+pub fn from_start<const K: usize, Q: Sequence, M: Mode, P: Pass>(
+    cx: &M,
+    pass: P,
+    value: &V<Q, M>,
+) -> V<Q::Item, M> {
     const { assert!(K < Q::LEN, "the pattern has more parts than the value") };
-    Q::items(value)[K]
+    item_at(cx, pass, value, K)
 }

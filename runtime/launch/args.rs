@@ -1,11 +1,7 @@
 //! Arguments. Each goes through [`Arg`], so the macro never needs to know which ones are fields.
 
-use std::any::Any;
-
-use super::task::{Task, report_faults};
-use super::width::Backend;
-use crate::device::{Device, Engine};
-use crate::field::{Field, Raw};
+use super::Binder;
+use crate::field::Field;
 use crate::mode::{List, Mode, One, Permission, View};
 use crate::value::{Element, V, Value, Zip};
 
@@ -46,86 +42,6 @@ pub trait Fields: Arg {
     }
 }
 
-/// Collects a call's fields, and keeps the views of its lists.
-pub struct Binder {
-    engine: Option<Engine>,
-    /// The parameter being bound, which names a field that has no name of its own.
-    parameter: Option<&'static str>,
-    lists: Vec<Box<dyn Any>>,
-}
-
-impl Binder {
-    /// The only way to get a binder, and so the only way to get a view.
-    ///
-    /// # Safety
-    /// The binder and each borrow that is bound to it outlive every use of the values, and nothing else uses
-    /// those arguments meanwhile. The macros see to that.
-    #[inline(always)]
-    pub unsafe fn start() -> Self {
-        Binder { engine: None, parameter: None, lists: Vec::new() }
-    }
-
-    /// Says which parameter is bound next.
-    #[inline(always)]
-    pub fn at(&mut self, parameter: &'static str) -> &mut Self {
-        self.parameter = Some(parameter);
-        self
-    }
-
-    /// Says that the fields that follow are parts of a parameter. Those without a name go by their source text.
-    #[inline(always)]
-    pub fn within(&mut self) {
-        self.parameter = None;
-    }
-
-    /// Runs a kernel on the most cautious device among its fields.
-    #[inline(always)]
-    #[track_caller]
-    pub fn launch<R: Element>(
-        &self,
-        name: &'static str,
-        kernel: impl FnOnce(Backend, &One) -> V<R, One>,
-    ) -> R {
-        let engine = self.engine.unwrap_or_else(|| Device::default().engine());
-        let task = Task::new(Some(name));
-        // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
-        let cx = unsafe { One::new(&task, engine == Engine::Checked) };
-        R::lower(report_faults(|| kernel(Backend::of(engine), &cx)))
-    }
-
-    /// Runs a `#[func]` for the host.
-    #[inline(always)]
-    pub fn call<R: Element>(&self, func: impl FnOnce(&One) -> V<R, One>) -> R {
-        let task = Task::new(None);
-        // SAFETY: as in `launch`.
-        R::lower(func(&unsafe { One::new(&task, self.engine == Some(Engine::Checked)) }))
-    }
-
-    #[inline(always)]
-    fn view<T: Element, const N: usize>(
-        &mut self,
-        raw: Raw<'_, N>,
-        permission: Permission,
-    ) -> V<Field<T, N>, One> {
-        // Lanes hold the position of a cell in 32 bits.
-        let widest = if raw.len > i32::MAX as usize { Engine::Portable } else { raw.engine };
-        self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
-        V::new(View::new::<T>(Raw { name: raw.name.or(self.parameter), ..raw }, permission))
-    }
-
-    fn list<F: Value + 'static>(&mut self, entries: Vec<V<F, One>>, permission: Permission) -> List<F> {
-        let list = List::new(&entries, permission);
-        self.lists.push(Box::new(entries));
-        list
-    }
-}
-
-/// Runs kernel-language code that takes no fields, for the host.
-#[inline(always)]
-pub(crate) fn on_host<R: Element>(code: impl FnOnce(&One) -> V<R, One>) -> R {
-    Binder { engine: None, parameter: None, lists: Vec::new() }.call(code)
-}
-
 impl<T: Element> Arg for T {
     #[inline(always)]
     fn bind(&self, _: &mut Binder) -> V<T, One> {
@@ -161,12 +77,12 @@ unsafe impl<T: Element, const N: usize> Value for Field<T, N> {
 impl<T: Element, const N: usize> Arg for Field<T, N> {
     #[inline(always)]
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
-        binder.view(self.raw(), Permission::Read)
+        binder.reads(self)
     }
 
     #[inline(always)]
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
-        binder.view(self.raw_mut(), Permission::Write)
+        binder.writes(self)
     }
 }
 

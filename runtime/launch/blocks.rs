@@ -6,11 +6,13 @@ use std::sync::Mutex;
 
 use super::copies::Copies;
 use super::cost::{Cost, Order};
-use super::plan::Plan;
+use super::plan::{Plan, Role};
+use super::program::Way;
 use super::reduce::{Total, Totals};
 use super::sink::{Sink, Turns};
 use super::space::Steps;
 use super::task::Task;
+use super::trace::Trace;
 use super::watch::Watch;
 
 /// Enough to balance uneven iterations. These blocks have no state, and neighbours run as one.
@@ -33,7 +35,7 @@ pub(super) struct Block<'a> {
 type Work<'a> = &'a (dyn Fn(&Task, Block) + Sync);
 
 pub(super) fn run(
-    kernel: Option<&'static str>,
+    serial: &Task,
     checked: bool,
     cost: &Cost,
     steps: &Steps,
@@ -41,10 +43,11 @@ pub(super) fn run(
     leaves: usize,
     work: Work,
 ) -> Totals {
-    let has_state = |plan: &Plan| plan.one_thread || !plan.targets.is_empty();
-    if checked || leaves > 0 || plan.as_ref().is_some_and(has_state) {
-        return run_with_state(kernel, checked, cost, steps, &plan.unwrap_or_default(), leaves, work);
+    let has_state = |plan: &Plan| plan.one_thread || plan.reach.is_some() || !plan.targets.is_empty();
+    if checked || leaves > 0 || serial.is_traced() || plan.as_ref().is_some_and(has_state) {
+        return run_with_state(serial, checked, cost, steps, &plan.unwrap_or_default(), leaves, work);
     }
+    let kernel = serial.kernel;
     let size = steps.count.div_ceil(FREE_BLOCKS);
     let blocks = steps.count.div_ceil(size);
     cost.run(steps.count, blocks as usize, Order::Any, &|blocks| {
@@ -54,9 +57,27 @@ pub(super) fn run(
     Totals::default()
 }
 
+/// Runs one iteration at a time on the launching thread, with no sinks.
+fn run_in_order(task: &Task, steps: &Steps, role: Role, leaves: usize, work: Work) -> Totals {
+    let (mut totals, trace) = (vec![Total::default(); leaves], task.trace());
+    let mut run = |n| work(task, Block { steps: &steps.single(n), range: 0..1, totals: &mut totals });
+    if role == Role::Adjoint {
+        for (n, &mark) in trace.rehearsed.take().iter().enumerate().rev() {
+            trace.journal.rewind(mark);
+            run(n as u64);
+        }
+    } else {
+        for n in 0..steps.space.iterations() {
+            trace.rehearsed.borrow_mut().extend((role == Role::Rehearsal).then(|| trace.journal.len()));
+            run(n);
+        }
+    }
+    Totals { totals, leaves, taken: 0 }
+}
+
 #[inline(never)]
 fn run_with_state(
-    kernel: Option<&'static str>,
+    serial: &Task,
     checked: bool,
     cost: &Cost,
     steps: &Steps,
@@ -64,20 +85,80 @@ fn run_with_state(
     leaves: usize,
     work: Work,
 ) -> Totals {
+    let (kernel, trace) = (serial.kernel, serial.trace);
+    // A `#[shared]` loop has a derivative only if its iterations never meet.
+    let is_vouched = serial.is_traced() && plan.suspects.iter().any(|suspect| !suspect.stores_only);
+    let watched = checked && !plan.suspects.is_empty() || is_vouched && serial.trace().way != Way::Backward;
+    let watch = watched.then(|| Watch::new(&steps.space, &plan.suspects, checked));
+    let (watch, reports) = (watch.as_ref(), trace.is_some_and(|trace| trace.way == Way::Exact));
+    let Some(trace) = trace else {
+        return share(cost, steps, plan, leaves, checked, &|sinks, block| {
+            work(&Task { sinks, watch, ..Task::new(kernel) }, block);
+        });
+    };
+    let here = || Task { watch, reports, ..Task::traced(kernel, trace) };
+    let ordered =
+        if plan.role == Role::Adjoint { !trace.rehearsed.borrow().is_empty() } else { plan.ordered };
+    if ordered || watched || reports {
+        trace.discarded.replace(plan.discarded.clone());
+        let totals = match (ordered, plan.role) {
+            (true, role) => run_in_order(&here(), steps, role, leaves, work),
+            (false, Role::Rehearsal) => Totals::default(),
+            (false, _) => {
+                let here = OnThisThread(&here);
+                share(cost, steps, plan, leaves, true, &|sinks, block| {
+                    work(&Task { sinks, ..here.get()() }, block)
+                })
+            }
+        };
+        trace.discarded.take();
+        return totals;
+    }
+    if plan.role == Role::Rehearsal {
+        return Totals::default();
+    }
+    let setting = &**trace;
+    share(cost, steps, plan, leaves, checked, &|sinks, block| {
+        let trace = Trace::of_helper(*setting, &plan.discarded);
+        work(&Task { sinks, ..Task::traced(kernel, &trace) }, block);
+    })
+}
+
+/// Something that [`share`] is told to use on the calling thread alone.
+struct OnThisThread<T>(T);
+
+// SAFETY: it is only given to `share` together with `alone`.
+unsafe impl<T> Sync for OnThisThread<T> {}
+
+impl<T> OnThisThread<T> {
+    fn get(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Runs the blocks with their sinks and totals: on any threads, or if `alone` on this one.
+fn share(
+    cost: &Cost,
+    steps: &Steps,
+    plan: &Plan,
+    leaves: usize,
+    alone: bool,
+    work: &(dyn Fn(&[Sink], Block) + Sync),
+) -> Totals {
     let counts: Vec<_> = plan.targets.iter().map(Copies::best_count).collect();
     let wanted = (steps.count / STEPS_PER_BLOCK).clamp(FEWEST_BLOCKS, MOST_BLOCKS);
     let size = steps.count.div_ceil(counts.iter().flatten().copied().min().unwrap_or(wanted));
+    let size = size.max(plan.reach.map_or(0, |reach| steps.spanning(reach))).min(steps.count);
     let blocks = steps.count.div_ceil(size) as usize;
 
     let targets = || plan.targets.iter().zip(&counts);
     let copies: Vec<_> =
         targets().map(|(target, count)| count.map(|_| Copies::new(target, blocks))).collect();
     let turns = counts.contains(&None).then(Turns::default);
-    let watch = (checked && !plan.suspects.is_empty()).then(|| Watch::new(&steps.space, &plan.suspects));
     let mut totals = vec![Total::default(); blocks * leaves];
     let parts: Vec<_> = totals.chunks_mut(leaves.max(1)).map(Mutex::new).collect();
 
-    let (all_targets, watch) = (&plan.targets, watch.as_ref());
+    let all_targets = &plan.targets;
     let run_block = |block: usize| {
         // A block whose turn has come needs no log.
         let late = turns.as_ref().filter(|turns| !turns.has_come(block));
@@ -90,7 +171,7 @@ fn run_with_state(
         let mut totals = parts.get(block).map(|part| part.lock().expect("each block runs once"));
         let totals = totals.as_mut().map_or(&mut [][..], |totals| totals);
         let range = block as u64 * size..steps.count.min((block as u64 + 1) * size);
-        work(&Task { sinks: &sinks, watch, ..Task::new(kernel) }, Block { steps, range, totals });
+        work(&sinks, Block { steps, range, totals });
         sinks.into_iter().for_each(Sink::finish);
     };
     let run_blocks = |blocks: Range<usize>| match &turns {
@@ -102,15 +183,25 @@ fn run_with_state(
         .filter(|(_, count)| count.is_none())
         .map(|(target, _)| target.updates as f32 * target.leaves.len() as f32);
     let logs_too_much = logged.sum::<f32>() * OPERATIONS_PER_LOGGED > plan.work as f32 * steps.count as f32;
-    if checked || plan.one_thread || logs_too_much {
-        run_blocks(0..blocks);
-    } else {
-        cost.run(
-            steps.count,
-            blocks,
-            if turns.is_some() { Order::Ascending } else { Order::Any },
-            &run_blocks,
-        );
+    let alone = alone || plan.one_thread || logs_too_much;
+    match plan.reach {
+        // Only neighbouring blocks meet in a stencil, so the even ones go first and then the odd ones.
+        Some(_) if turns.is_none() => {
+            for parity in 0..2 {
+                let count = (blocks + 1 - parity) / 2;
+                let run = |every_other: Range<usize>| every_other.for_each(|k| run_block(2 * k + parity));
+                if alone { run(0..count) } else { cost.run(size * count as u64, count, Order::Any, &run) }
+            }
+        }
+        None if !alone => {
+            cost.run(
+                steps.count,
+                blocks,
+                if turns.is_some() { Order::Ascending } else { Order::Any },
+                &run_blocks,
+            );
+        }
+        _ => run_blocks(0..blocks),
     }
     copies.into_iter().flatten().for_each(Copies::merge);
     Totals { totals, leaves, taken: 0 }

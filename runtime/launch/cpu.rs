@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use super::blocks::{self, Block};
 use super::cost::Cost;
 use super::executor::{Executor, SurveyBody};
-use super::plan::Plan;
+use super::plan::{Plan, Role};
 use super::reduce::{BlockTotals, Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Axis, Cursor, Domain, Run, Steps};
 use super::width::Width;
-use crate::mode::{Census, Findings, Mode, One, Permission, Site, Survey, Symbol};
-use crate::value::{Element, Prim, V, Value, op, spread};
+use crate::mode::{Census, Findings, Mode, One, Permission, Site, Survey, Symbol, plain};
+use crate::value::{Prim, V, Value, op, spread};
 
 /// More iterations than any machine will finish. The limit keeps the counting of steps from overflowing.
 const MAX_ITERATIONS: u64 = 1 << 62;
@@ -26,15 +26,19 @@ fn is_central(index: i64) -> bool {
 pub struct Part<'a, D>(Block<'a>, PhantomData<D>);
 
 impl<W: Width> Executor for W {
-    type Serial = One;
+    type Serial = W::Serial;
     type Parallel = W::Mode;
     type Part<'a, D: Domain> = Part<'a, D>;
     type Drain<'a> = BlockTotals<'a, W>;
 
     #[inline(always)]
-    fn capture<T: Value + ?Sized, M: Mode>(cx: &M, local: &V<T, One>, permission: Permission) -> V<T, M> {
+    fn capture<T: Value + ?Sized, M: Mode>(
+        cx: &M,
+        local: &V<T, W::Serial>,
+        permission: Permission,
+    ) -> V<T, M> {
         let census = Census::of(local);
-        if permission != Permission::Read {
+        if matches!(permission, Permission::Write | Permission::Shared) {
             census.check_writable(cx.task());
         }
         if M::LANES > 1 && census.strided {
@@ -45,25 +49,27 @@ impl<W: Width> Executor for W {
 
     #[inline(always)]
     fn survey<D: Domain>(
+        role: Role,
         always: bool,
-        cx: &One,
-        domain: &V<D, One>,
+        cx: &W::Serial,
+        domain: &V<D, W::Serial>,
         body: SurveyBody<'_, D>,
     ) -> Option<Plan> {
-        (always || cx.checked()).then(|| survey::<D>(cx, domain, body))
+        (always || cx.checked() || cx.task().is_traced())
+            .then(|| survey::<D>(role, cx.plain(), &plain(cx, domain), body))
     }
 
     #[inline(always)]
     fn parallel<D: Domain>(
         self,
-        cx: &One,
+        cx: &W::Serial,
         (cost, site): (&'static Cost, Site),
-        domain: &V<D, One>,
+        domain: &V<D, W::Serial>,
         plan: Option<Plan>,
         leaves: usize,
         work: impl Fn(&W::Mode, Part<'_, D>) + Sync,
     ) -> Totals {
-        let (space, checked) = (D::space(cx, domain), cx.checked());
+        let (space, checked) = (D::space(cx.plain(), &plain(cx, domain)), cx.checked());
         match space.iterations() {
             0 => return Totals::default(),
             MAX_ITERATIONS.. => {
@@ -72,7 +78,7 @@ impl<W: Width> Executor for W {
             _ => {}
         }
         let steps = Steps::new(space, W::Mode::LANES as u64);
-        blocks::run(cx.task().kernel, checked, cost, &steps, plan, leaves, &|task, block| {
+        blocks::run(cx.task(), checked, cost, &steps, plan, leaves, &|task, block| {
             self.enter(
                 task,
                 checked,
@@ -101,10 +107,10 @@ impl<W: Width> Executor for W {
                 outer[k - 1] = steps.space.axes[k - 1].at(cursor.row[k - 1]) as i32;
             }
             let row = (outer, steps.space.axes[D::RANK.saturating_sub(1)]);
-            if const { W::Mode::LANES == 1 && !cfg!(debug_assertions) } && !cx.checked() {
+            if const { W::Mode::LANES == 1 && !W::Mode::DUAL && !cfg!(debug_assertions) } && !cx.watched() {
                 // A copy of the loop in which the checks of `checked` are known to be off.
-                sweep_run::<false, W, D, P>(&cx.unchecked(), &run, row, (&mut partials, &mut drain), &body);
-            } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE }
+                sweep_run::<false, W, D, P>(&cx.unwatched(), &run, row, (&mut partials, &mut drain), &body);
+            } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE && !W::Mode::DUAL }
                 && run.lanes == all
                 && is_central(row.1.at(run.start))
                 && !cx.task().strided.get()
@@ -122,8 +128,13 @@ impl<W: Width> Executor for W {
     }
 
     #[inline(always)]
-    fn reduce<const OP: u8, T: Element>(cx: &One, totals: &mut Totals, local: &mut V<T, One>, site: Site) {
-        totals.finish::<OP, T>(cx, local, site);
+    fn reduce<const OP: u8, T: Value>(
+        cx: &W::Serial,
+        totals: &mut Totals,
+        local: &mut V<T, W::Serial>,
+        site: Site,
+    ) {
+        totals.finish::<OP, T, _>(cx, local, site);
     }
 }
 
@@ -171,14 +182,14 @@ fn sweep_run<const CENTRAL: bool, W: Width, D: Domain, P>(
 }
 
 #[inline(never)]
-fn survey<D: Domain>(cx: &One, domain: &V<D, One>, body: SurveyBody<'_, D>) -> Plan {
+fn survey<D: Domain>(role: Role, cx: &One, domain: &V<D, One>, body: SurveyBody<'_, D>) -> Plan {
     let (task, space, findings) = (cx.task(), D::space(cx, domain), Findings::default());
     // SAFETY: `task` and `findings` outlive `cx`, and nothing comes out of `body`.
     let cx = unsafe { Survey::new(task, &findings) };
     // Indices are `i32`, so a wider counter names iterations only while it stays distinct in 32 bits.
     let span = space.last().step.unsigned_abs().saturating_mul(space.last().count);
     let distinct = size_of::<D::Counter>() <= 4 || span <= 1 << 32;
-    let last = if distinct { Symbol::Axis(D::RANK.saturating_sub(1)) } else { Symbol::Unknown };
-    let item = D::item(&cx, |k| V::new(Symbol::Axis(k)), Prim::wrap(last));
-    Plan::new(task, &space, &findings, &|| body(&cx, &item))
+    let last = if distinct { Symbol::Axis(D::RANK.saturating_sub(1), 0) } else { Symbol::UNKNOWN };
+    let item = D::item(&cx, |k| V::new(Symbol::Axis(k, 0)), Prim::wrap(last));
+    Plan::new(task, role, &space, &findings, &|| body(&cx, &item))
 }

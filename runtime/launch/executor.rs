@@ -4,11 +4,11 @@
 //! loops in another, and every local that crosses from one to the other goes through a method here.
 
 use super::cost::Cost;
-use super::plan::Plan;
+use super::plan::{Plan, Role};
 use super::reduce::{Drain, Partials, Totals};
 use super::space::Domain;
 use crate::mode::{Mode, Permission, Site, Survey};
-use crate::value::{Element, V, Value};
+use crate::value::{V, Value};
 
 /// The body of a loop over `D`, on symbols.
 pub type SurveyBody<'a, D> = &'a dyn Fn(&Survey, &V<<D as Domain>::Item, Survey>);
@@ -28,8 +28,10 @@ pub trait Executor: Copy {
     ) -> V<T, M>;
 
     /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `always`,
-    /// the macro has proved all that it takes to run the loop, and only the race detector wants to know.
+    /// the macro has proved all that it takes to run the loop, and only a tape or the race detector wants
+    /// to know.
     fn survey<D: Domain>(
+        role: Role,
         always: bool,
         cx: &Self::Serial,
         domain: &V<D, Self::Serial>,
@@ -56,7 +58,7 @@ pub trait Executor: Copy {
     );
 
     /// Combines what a loop gathered for its next reduced local into that local.
-    fn reduce<const OP: u8, T: Element>(
+    fn reduce<const OP: u8, T: Value>(
         cx: &Self::Serial,
         totals: &mut Totals,
         local: &mut V<T, Self::Serial>,

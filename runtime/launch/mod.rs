@@ -5,31 +5,38 @@
 //! order. Timing only chooses who runs a block, so results have the same bits on any thread count.
 
 mod args;
+mod binder;
 mod blocks;
 mod copies;
 mod cost;
 mod cpu;
 mod executor;
+mod footprint;
 mod plan;
 mod pool;
 mod program;
 mod queue;
 mod reduce;
+mod saved;
 mod sink;
 mod space;
 mod task;
+mod trace;
 mod watch;
 mod width;
 
-pub(crate) use args::on_host;
-pub use args::{Arg, Binder, Entry, EntryMut, Fields, has_own_methods};
+pub use args::{Arg, Entry, EntryMut, Fields, has_own_methods};
+pub use binder::Binder;
+pub(crate) use binder::on_host;
 pub use cost::Cost;
 pub use executor::Executor;
 pub(crate) use plan::LeafType;
+pub use plan::Role;
 pub use program::Abilities;
 pub(crate) use program::{Buffers, Observer, Program, Run, Way};
 pub use reduce::{Drain, Partial, count_leaves};
 pub(crate) use sink::Sink;
 pub use space::{Axis, Domain, Space};
 pub use task::Task;
+pub(crate) use watch::Touch;
 pub use width::{Backend, Portable};

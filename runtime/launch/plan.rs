@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
+use super::footprint::{self, window};
+use super::program::Way;
 use super::space::Space;
 use super::task::Task;
-use crate::mode::{Access, Findings, Region, Symbol, Use};
+use crate::mode::{Access, Findings, Permission, Region, Symbol, Use};
 use crate::value::planes::Addresses;
 use crate::value::{Class, Prim, op};
 
@@ -34,8 +36,10 @@ pub(super) struct Leaf {
 }
 
 /// A field that iterations accumulate into.
+#[derive(Clone)]
 pub(super) struct Target {
     pub at: Addresses,
+    slot: usize,
     pub bytes: usize,
     pub leaves: Vec<Leaf>,
     /// The offsets of leaves that are updated too, but only by their owners.
@@ -50,6 +54,9 @@ pub(super) struct Target {
 // SAFETY: `at` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone.
 unsafe impl Sync for Target {}
 
+// SAFETY: a suspect's pointers only name a field, and are never followed.
+unsafe impl Sync for Suspect {}
+
 /// A leaf in which the race detector may find something.
 pub(super) struct Suspect {
     pub region: Region,
@@ -58,12 +65,31 @@ pub(super) struct Suspect {
     pub stores_only: bool,
 }
 
+/// What a parallel loop is for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    /// The loop as the user wrote it.
+    #[default]
+    Forward,
+    /// The same before its adjoint, if each iteration's results depend on those before it. It leaves a journal
+    /// by which the adjoint finds every iteration's fields as they were.
+    Rehearsal,
+    Adjoint,
+}
+
 #[derive(Default)]
 pub struct Plan {
+    pub(super) role: Role,
     pub(super) targets: Vec<Target>,
     pub(super) suspects: Vec<Suspect>,
-    /// One leaf takes several kinds of update in different slices, which no sink can hold.
+    /// Iterations meet in a way that no sink can hold.
     pub(super) one_thread: bool,
+    /// A derivative depends on which iteration comes first, so they run one at a time.
+    pub(super) ordered: bool,
+    /// Some cells take a stencil of updates, from iterations that are at most this far apart on the first axis.
+    pub(super) reach: Option<u64>,
+    /// The slots that an adjoint writes and never reads.
+    pub(super) discarded: Vec<usize>,
     /// About how many simple operations one iteration takes.
     pub(super) work: u64,
 }
@@ -85,42 +111,46 @@ impl Seen<'_> {
     }
 
     fn meets_only_itself(&self, other: &Self, rank: usize) -> bool {
-        (0..rank).all(|k| self.positions(other).any(|pair| pair == (Symbol::Axis(k), Symbol::Axis(k))))
+        (0..rank).all(|k| self.distance(other, k) == Some(0))
+    }
+
+    /// How far apart along an axis of the loop two iterations are if they meet.
+    fn distance(&self, other: &Self, axis: usize) -> Option<u64> {
+        let apart = |pair| match pair {
+            (Symbol::Axis(j, a), Symbol::Axis(k, b)) if j == axis && k == axis => {
+                Some(u64::from(i32::wrapping_sub(a, b).unsigned_abs()))
+            }
+            _ => None,
+        };
+        self.positions(other).filter_map(apart).min()
+    }
+
+    /// The same for the first axis, if each iteration meets only one other.
+    fn reach(&self, other: &Self, space: &Space) -> Option<u64> {
+        let is_stencil = (0..space.rank).all(|k| self.distance(other, k).is_some());
+        let is_short = space.axes[0].bounds(0).is_some_and(|(first, last)| last - first < 1 << 31);
+        self.distance(other, 0).filter(|_| is_stencil && is_short)
     }
 
     fn is_update(&self) -> bool {
         matches!(self.kind, Use::Update(_))
     }
 
-    /// The cells under the indices that are fixed, along the axes that vary slowest in memory.
     fn window(&self) -> Range<usize> {
-        let Region { index, extents, strides, .. } = self.region;
-        let (mut start, mut len) = (0, cells(self.region));
-        let slowest =
-            |len| (0..extents.len()).find(|&k| extents[k] > 1 && strides[k] * extents[k] as usize == len);
-        while let Some(axis) = slowest(len)
-            && let Symbol::Fixed(at) = index[axis]
-            && (0..i64::from(extents[axis])).contains(&at)
-        {
-            len = strides[axis];
-            start += at as usize * len;
-        }
-        start..start + len
-    }
-}
-
-fn cells(region: &Region) -> usize {
-    if region.extents.contains(&0) {
-        0
-    } else {
-        region.extents.iter().map(|&extent| extent as usize).product()
+        window(self.region, None)
     }
 }
 
 impl Plan {
     /// Runs `survey`, which adds to `findings`, and judges what it found.
-    pub(super) fn new(task: &Task, space: &Space, findings: &Findings, survey: &dyn Fn()) -> Plan {
-        let mut plan = Plan::default();
+    pub(super) fn new(
+        task: &Task,
+        role: Role,
+        space: &Space,
+        findings: &Findings,
+        survey: &dyn Fn(),
+    ) -> Plan {
+        let mut plan = Plan { role, ..Plan::default() };
         if space.iterations() == 0 {
             return plan;
         }
@@ -132,37 +162,80 @@ impl Plan {
         }
         let (regions, mut accesses) = (findings.regions.take(), findings.accesses.take());
         let leaf_of = |access: &Access| (regions[access.region].at.base, access.offset);
-        accesses.retain(|access| cells(&regions[access.region]) > 0);
+        accesses.retain(|access| regions[access.region].cells() > 0);
+        if let (Role::Forward, Some(trace)) = (role, task.trace) {
+            footprint::prepare(trace, space, findings, &regions, &accesses);
+        }
+        accesses.retain(|access| regions[access.region].permission.writes());
         accesses.sort_by_key(leaf_of);
+        let leaves = accesses.chunk_by(|a, b| leaf_of(a) == leaf_of(b));
+        let leaves: Vec<_> = leaves.map(|accesses| (&accesses[0], distinct(accesses, &regions))).collect();
+        plan.discard_unread(&leaves);
         let mut owned = Vec::new();
-        for accesses in accesses.chunk_by(|a, b| leaf_of(a) == leaf_of(b)) {
-            let uses = distinct(accesses, &regions);
-            if !plan.judge(task, space, &accesses[0], &uses) && uses.iter().any(Seen::is_update) {
-                owned.push(leaf_of(&accesses[0]));
+        for (leaf, uses) in &leaves {
+            let region = uses[0].region;
+            let is_dropped = region.permission.replays() && plan.discarded.contains(&region.slot);
+            if !is_dropped && !plan.judge(task, space, leaf, uses) && uses.iter().any(Seen::is_update) {
+                owned.push(leaf_of(leaf));
             }
         }
         for target in &mut plan.targets {
             target.owned.extend(owned.iter().filter(|leaf| leaf.0 == target.at.base).map(|leaf| leaf.1));
         }
+        if let Some(trace) = task.trace.filter(|trace| trace.dual) {
+            let beside = |target: &Target| {
+                let field = &trace.fields[target.slot];
+                let at = if role == Role::Forward { field.tangent } else { field.gradient_tangent }?;
+                Some(Target { at, ..target.clone() })
+            };
+            plan.targets.extend(plan.targets.iter().filter_map(beside).collect::<Vec<_>>());
+        }
         plan
+    }
+
+    /// Finds the fields whose writes an adjoint would replay for nothing.
+    fn discard_unread(&mut self, leaves: &[(&Access, Vec<Seen>)]) {
+        let replayed = || leaves.iter().filter(|(_, uses)| uses[0].region.permission.replays());
+        let is_read = |(leaf, uses): &&(&Access, Vec<Seen>)| {
+            let reads = |seen: &&Seen| seen.kind == Use::Read || depends_on_order(seen.kind, leaf.leaf);
+            uses.iter().filter(reads).any(|a| uses.iter().any(|b| b.kind != Use::Read && !a.never_meets(b)))
+        };
+        let read: Vec<_> = replayed().filter(is_read).map(|(_, uses)| uses[0].region.slot).collect();
+        self.discarded
+            .extend(replayed().map(|(_, uses)| uses[0].region.slot).filter(|slot| !read.contains(slot)));
+        self.discarded.dedup();
     }
 
     /// Judges the uses of one leaf, and says whether its updates go to a sink.
     fn judge(&mut self, task: &Task, space: &Space, leaf: &Access, uses: &[Seen]) -> bool {
         let (mut accumulates, mut scatters, mut vouched) = (None, false, false);
+        let (region, mut reach) = (uses[0].region, Some(0));
+        let trace = task.trace.filter(|trace| trace.way != Way::Exact);
         for (k, a) in uses.iter().enumerate() {
             for b in &uses[k..] {
+                if a.never_meets(b) || a.meets_only_itself(b, space.rank) {
+                    continue;
+                }
+                // The value of a least or greatest cell is the same in any order, but not where it came from.
+                self.ordered |= a.kind == b.kind
+                    && depends_on_order(a.kind, leaf.leaf)
+                    && trace.is_some_and(|trace| {
+                        a.kind == Use::FetchAdd || trace.dual || self.role != Role::Forward
+                    });
                 match (a.kind, b.kind) {
                     (Use::Read, Use::Read) | (Use::FetchAdd, Use::FetchAdd) => {}
-                    _ if a.never_meets(b) || a.meets_only_itself(b, space.rank) => {}
-                    (Use::Update(x), Use::Update(y)) if x == y => accumulates = Some(x),
+                    (Use::Update(x), Use::Update(y)) if x == y && !region.permission.replays() => {
+                        accumulates = Some(x);
+                        reach = reach.zip(a.reach(b, space)).map(|(most, this)| this.max(most));
+                    }
+                    // The forward loop was sound, so an adjoint's iterations can at least take turns.
+                    _ if self.role != Role::Forward => self.one_thread = true,
                     (Use::Store, Use::Store) => scatters = true,
-                    _ if a.region.shared => vouched = true,
+                    _ if a.region.permission == Permission::Shared => vouched = true,
                     _ => task.fault(b.region.site, &refusal(a, b, leaf.offset)),
                 }
             }
         }
-        let region = uses[0].region;
         if vouched || scatters {
             self.suspects.push(Suspect {
                 region: region.clone(),
@@ -171,6 +244,10 @@ impl Plan {
             });
         }
         let Some(op) = accumulates.filter(|_| !vouched) else { return false };
+        if reach.is_some() {
+            self.reach = self.reach.max(reach);
+            return false;
+        }
         let updates = || uses.iter().filter(|seen| seen.is_update());
         let can_wait =
             |a: &Seen| uses.iter().all(|b| b.kind == Use::Update(op) || !b.is_update() && a.never_meets(b));
@@ -180,20 +257,25 @@ impl Plan {
         }
         if self.targets.last().is_none_or(|target| target.at.base != region.at.base) {
             let (at, bytes) = (region.at, region.element.bytes);
-            let window = updates().next().map_or(0..0, Seen::window);
+            let (slot, window) = (region.slot, updates().next().map_or(0..0, Seen::window));
             let (leaves, owned) = (Vec::new(), Vec::new());
-            self.targets.push(Target { at, bytes, leaves, owned, window, whole: false, updates: 0 });
+            self.targets.push(Target { at, slot, bytes, leaves, owned, window, whole: false, updates: 0 });
         }
         let target = self.targets.last_mut().expect("one was just added");
         target.leaves.push(Leaf { offset: leaf.offset, kind: leaf.leaf, op });
         for window in updates().map(Seen::window) {
             target.window = target.window.start.min(window.start)..target.window.end.max(window.end);
         }
-        target.whole = target.window.len() == cells(region);
+        target.whole = target.window.len() == region.cells();
         let times = updates().fold(0u64, |times, seen| times.saturating_add(seen.times));
         target.updates = target.updates.max(times.saturating_mul(space.iterations()));
         true
     }
+}
+
+/// Whether a derivative needs the old value that a write finds.
+fn depends_on_order(kind: Use, leaf: LeafType) -> bool {
+    kind == Use::FetchAdd || matches!(kind, Use::Update(op::MIN | op::MAX)) && leaf.class == Class::Float
 }
 
 fn distinct<'a>(accesses: &[Access], regions: &'a [Region]) -> Vec<Seen<'a>> {

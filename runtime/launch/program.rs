@@ -23,6 +23,18 @@ pub struct Abilities {
     pub shared: bool,
 }
 
+impl Abilities {
+    pub const NONE: Self = Abilities {
+        name: "",
+        is_func: false,
+        grad: false,
+        dual: false,
+        replays_writes: false,
+        reruns: false,
+        shared: false,
+    };
+}
+
 /// The storage behind one slot. All of it has the field's cells in the field's order of axes, in any layout.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffers<'a> {

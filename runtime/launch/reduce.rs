@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use super::width::Width;
 use crate::mode::{Mode, One, Site};
-use crate::value::{Class, Element, Prim, V, Zip, op};
+use crate::value::{Class, Prim, V, Value, Zip, op};
 
 /// The steps that a lane sums before its partial result moves to a total. At 32, adding `0.1f32` again and
 /// again stays within 1e-6 of the true sum.
@@ -63,19 +63,26 @@ pub struct Totals {
 
 impl Totals {
     /// Combines the next local's totals into it.
-    pub(super) fn finish<const OP: u8, T: Element>(&mut self, cx: &One, local: &mut V<T, One>, site: Site) {
-        struct Finish<'a, const OP: u8>(&'a mut Totals, &'a One, Site);
-        impl<const OP: u8> Zip<One, One> for Finish<'_, OP> {
-            fn leaf<S: Prim>(&mut self, local: &mut V<S, One>, _: &V<S, One>) {
-                let (value, overflowed) = self.0.next_leaf::<OP, S>(S::lower(*local));
+    pub(super) fn finish<const OP: u8, T: Value, M: Mode<Plain = One>>(
+        &mut self,
+        cx: &M,
+        local: &mut V<T, M>,
+        site: Site,
+    ) {
+        struct Finish<'a, const OP: u8, M>(&'a mut Totals, &'a M, Site);
+        impl<const OP: u8, M: Mode<Plain = One>> Zip<M, M> for Finish<'_, OP, M> {
+            fn leaf<S: Prim>(&mut self, local: &mut V<S, M>, _: &V<S, M>) {
+                let [value, tangent] = M::unpair(*local).map(S::lower);
+                let (value, overflowed) = self.0.next_leaf::<OP, S>(value);
                 if overflowed && self.1.checked() {
                     self.1.task().fault(self.2, &op::overflow_message(OP));
                 }
-                *local = S::lift(value);
+                let tangent = if M::DUAL { self.0.next_leaf::<OP, S>(tangent).0 } else { value };
+                *local = self.1.splat_pair([value, tangent]);
             }
         }
         if !self.totals.is_empty() {
-            T::zip(local, &{ *local }, &mut Finish::<OP>(self, cx, site));
+            T::zip(local, &{ *local }, &mut Finish::<OP, M>(self, cx, site));
         }
     }
 
@@ -102,14 +109,14 @@ impl Totals {
     }
 }
 
-/// The number of leaves in a value.
+/// The number of leaves in a value, counting tangents.
 #[inline(always)]
-pub fn count_leaves<T: Element, M: Mode>(value: &V<T, M>) -> usize {
+pub fn count_leaves<T: Value, M: Mode>(value: &V<T, M>) -> usize {
     struct Count(usize);
     impl<M: Mode> Zip<M, M> for Count {
         #[inline(always)]
         fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, _: &V<S, M>) {
-            self.0 += 1;
+            self.0 += 1 + usize::from(M::DUAL);
         }
     }
     let mut count = Count(0);
@@ -118,9 +125,9 @@ pub fn count_leaves<T: Element, M: Mode>(value: &V<T, M>) -> usize {
 }
 
 /// What each lane has gathered for a local that is reduced with `OP`. For `SUB` it is the sum to subtract.
-pub struct Partial<const OP: u8, T: Element, M: Mode>(pub V<T, M>);
+pub struct Partial<const OP: u8, T: Value, M: Mode>(pub V<T, M>);
 
-impl<const OP: u8, T: Element, M: Mode> Partial<OP, T, M> {
+impl<const OP: u8, T: Value, M: Mode> Partial<OP, T, M> {
     /// What to start from, given the local's value before the loop.
     #[inline(always)]
     pub fn start(cx: &M, local: &V<T, M>) -> Self {
@@ -128,9 +135,9 @@ impl<const OP: u8, T: Element, M: Mode> Partial<OP, T, M> {
     }
 }
 
-impl<const OP: u8, T: Element, M: Mode> Copy for Partial<OP, T, M> {}
+impl<const OP: u8, T: Value, M: Mode> Copy for Partial<OP, T, M> {}
 
-impl<const OP: u8, T: Element, M: Mode> Clone for Partial<OP, T, M> {
+impl<const OP: u8, T: Value, M: Mode> Clone for Partial<OP, T, M> {
     fn clone(&self) -> Self {
         *self
     }
@@ -152,7 +159,7 @@ impl<M: Mode> Partials<M> for () {
     fn flush<W: Width<Mode = M>>(&self, _: &M, _: &mut [Total]) {}
 }
 
-impl<const OP: u8, T: Element, M: Mode, Rest: Partials<M>> Partials<M> for (Partial<OP, T, M>, Rest) {
+impl<const OP: u8, T: Value, M: Mode, Rest: Partials<M>> Partials<M> for (Partial<OP, T, M>, Rest) {
     const ANY: bool = true;
 
     #[inline(always)]
@@ -172,16 +179,20 @@ impl<const OP: u8, T: Element, M: Mode, Rest: Partials<M>> Partials<M> for (Part
 
 /// Moves what the lanes that are on have gathered into `totals`.
 #[inline(always)]
-fn flush<const OP: u8, T: Element, W: Width>(cx: &W::Mode, partial: &V<T, W::Mode>, totals: &mut [Total]) {
+fn flush<const OP: u8, T: Value, W: Width>(cx: &W::Mode, partial: &V<T, W::Mode>, totals: &mut [Total]) {
     struct Flush<'a, const OP: u8, W: Width>(&'a W::Mode, &'a mut [Total], usize);
     impl<const OP: u8, W: Width> Zip<W::Mode, W::Mode> for Flush<'_, OP, W> {
         #[inline(always)]
         fn leaf<S: Prim>(&mut self, _: &mut V<S, W::Mode>, partial: &V<S, W::Mode>) {
             // A tuple that is reduced by one member may have a `bool` in another.
             if const { !matches!(S::CLASS, Class::Bool) } {
-                self.1[self.2].take::<OP, S>(W::combine::<OP, S>(self.0, *partial));
+                let [value, tangent] = W::combine::<OP, S>(self.0, *partial);
+                self.1[self.2].take::<OP, S>(value);
+                if W::Mode::DUAL {
+                    self.1[self.2 + 1].take::<OP, S>(tangent);
+                }
             }
-            self.2 += 1;
+            self.2 += 1 + usize::from(W::Mode::DUAL);
         }
     }
     T::zip(&mut { *partial }, partial, &mut Flush::<OP, W>(cx, totals, 0));
@@ -190,12 +201,12 @@ fn flush<const OP: u8, T: Element, W: Width>(cx: &W::Mode, partial: &V<T, W::Mod
 /// Keeps a sum short when one iteration adds to it many times, in a loop of its own.
 pub trait Drain<M: Mode> {
     /// Follows each such addition to `partial`, whose leaves start at `first_leaf`. `count` counts them.
-    fn added<T: Element>(&mut self, cx: &M, count: &mut u64, first_leaf: usize, partial: &mut V<T, M>);
+    fn added<T: Value>(&mut self, cx: &M, count: &mut u64, first_leaf: usize, partial: &mut V<T, M>);
 }
 
 /// For a survey, which adds nothing.
 impl<M: Mode> Drain<M> for () {
-    fn added<T: Element>(&mut self, _: &M, _: &mut u64, _: usize, _: &mut V<T, M>) {}
+    fn added<T: Value>(&mut self, _: &M, _: &mut u64, _: usize, _: &mut V<T, M>) {}
 }
 
 pub struct BlockTotals<'a, W> {
@@ -212,7 +223,7 @@ impl<'a, W> BlockTotals<'a, W> {
 
 impl<W: Width> Drain<W::Mode> for BlockTotals<'_, W> {
     #[inline(always)]
-    fn added<T: Element>(
+    fn added<T: Value>(
         &mut self,
         cx: &W::Mode,
         count: &mut u64,

@@ -25,6 +25,14 @@ impl Axis {
     pub(super) fn at(&self, k: u64) -> i64 {
         self.first.wrapping_add(self.step.wrapping_mul(k as i64))
     }
+
+    /// The least and the greatest index plus `shift`, if they rise and no sum wraps in 32 bits.
+    pub(super) fn bounds(&self, shift: i32) -> Option<(i64, i64)> {
+        let first = self.first.checked_add(shift.into())?;
+        let last = first.checked_add(self.step.checked_mul(i64::try_from(self.count).ok()? - 1)?)?;
+        (self.step > 0 && i32::try_from(first).is_ok() && i32::try_from(last).is_ok())
+            .then_some((first, last))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +97,9 @@ pub trait Domain: Value {
 pub(super) struct Steps {
     pub space: Space,
     pub count: u64,
+    lanes: u64,
+    /// The number of the first step.
+    number: u64,
     per_row: u64,
     /// The lanes before the first index, in a row's first step.
     skipped: u64,
@@ -110,7 +121,34 @@ impl Steps {
         let rows: u64 = space.axes[..space.rank.saturating_sub(1)].iter().map(|axis| axis.count).product();
         let all = u32::MAX >> (32 - lanes);
         let tail = all >> (per_row * lanes - skipped - last.count);
-        Steps { space, count: rows * per_row, per_row, skipped, head: all << skipped & all, tail }
+        Steps {
+            space,
+            count: rows * per_row,
+            lanes,
+            number: 0,
+            per_row,
+            skipped,
+            head: all << skipped & all,
+            tail,
+        }
+    }
+
+    /// Iteration number `n` alone.
+    pub fn single(&self, n: u64) -> Self {
+        let (mut space, mut rest) = (self.space, n);
+        for axis in space.axes[..self.space.rank].iter_mut().rev() {
+            (*axis, rest) =
+                (Axis { first: axis.at(rest % axis.count), count: 1, ..*axis }, rest / axis.count);
+        }
+        Steps { number: n, ..Steps::new(space, self.lanes) }
+    }
+
+    /// So many steps that iterations with all those between them are more than `reach` apart on the first axis.
+    pub fn spanning(&self, reach: u64) -> u64 {
+        match self.space.rank {
+            0 | 1 => reach.div_ceil(self.lanes).max(1),
+            _ => (reach + 1).saturating_mul(self.count / self.space.axes[0].count),
+        }
     }
 }
 
@@ -154,7 +192,7 @@ impl<'a> Cursor<'a> {
         if self.left.is_empty() {
             return None;
         }
-        let Steps { space, per_row, skipped, head, tail, .. } = self.steps;
+        let Steps { space, per_row, skipped, head, tail, number, .. } = self.steps;
         if rank > 1 && self.in_row == *per_row {
             self.in_row = 0;
             for k in (0..rank - 1).rev() {
@@ -173,8 +211,12 @@ impl<'a> Cursor<'a> {
             steps = if on == all { steps - u64::from(*tail != all) } else { 1 };
         }
         let steps = steps.min(self.left.end - self.left.start).min(longest);
-        let run =
-            Run { start: (at * lanes).wrapping_sub(*skipped), steps, lanes: on, number: self.left.start };
+        let run = Run {
+            start: (at * lanes).wrapping_sub(*skipped),
+            steps,
+            lanes: on,
+            number: number + self.left.start,
+        };
         self.in_row += steps;
         self.left.start += steps;
         Some(run)

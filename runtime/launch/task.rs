@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
+use super::program::Way;
 use super::sink::Sink;
-use super::watch::Watch;
-use crate::mode::{Site, Use};
+use super::trace::Trace;
+use super::watch::{Touch, Watch};
+use crate::mode::Site;
 
 pub struct Task<'a> {
     /// `None` in a `#[func]` that the host called.
@@ -15,15 +17,51 @@ pub struct Task<'a> {
     pub(super) watch: Option<&'a Watch<'a>>,
     /// Whether the loop has captured a strided field.
     pub(super) strided: Cell<bool>,
+    pub(super) trace: Option<&'a Trace<'a>>,
+    /// Whether the trace's observer hears of each leaf that is used.
+    pub(super) reports: bool,
 }
 
 /// Unwinds from wherever a kernel faults to its caller, without running the panic hook on the way.
 struct Fault(String);
 
-impl Task<'_> {
+impl<'a> Task<'a> {
     #[inline(always)]
     pub(super) fn new(kernel: Option<&'static str>) -> Self {
-        Task { kernel, sinks: &[], watch: None, strided: Cell::new(false) }
+        Task { kernel, sinks: &[], watch: None, strided: Cell::new(false), trace: None, reports: false }
+    }
+
+    pub(super) fn traced(kernel: Option<&'static str>, trace: &'a Trace<'a>) -> Self {
+        let (strided, reports) = (Cell::new(trace.strided), trace.observer.is_some());
+        Task { strided, trace: Some(trace), reports, ..Task::new(kernel) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_traced(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    /// For code that runs only under a trace.
+    #[inline(always)]
+    pub(crate) fn trace(&self) -> &Trace<'a> {
+        self.trace.expect("fieldloom bug: a derivative runs with no trace")
+    }
+
+    /// Whether a tape wants to know what a parallel loop reads.
+    #[inline]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.reports && matches!(self.trace().way, Way::Forward | Way::ForwardKeepingAll)
+    }
+
+    #[inline]
+    pub(crate) fn has_active_locals(&self) -> bool {
+        self.trace.is_some_and(|trace| trace.active_locals.get())
+    }
+
+    /// Whether `println!` has had its say in an earlier run.
+    #[inline(always)]
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.trace.is_some_and(|trace| trace.quiet)
     }
 
     /// Where accumulations into the field at `base` go, or null.
@@ -54,22 +92,21 @@ impl Task<'_> {
 
     #[inline(always)]
     pub(crate) fn is_watched(&self) -> bool {
-        self.watch.is_some()
+        self.watch.is_some() || self.reports
     }
 
-    /// Shows the race detector one use of one leaf, given as its field's base and its offset.
+    /// Shows the observer and the race detector one use of one leaf, given as its field's base and its offset.
     #[inline(never)]
-    pub(crate) fn watch(
-        &self,
-        leaf: (*mut u8, usize),
-        cell: usize,
-        by: u64,
-        kind: Use,
-        bits: u64,
-        site: Site,
-    ) {
-        if let Some(Err(race)) = self.watch.map(|watch| watch.note(leaf, cell, by, kind, bits, site)) {
-            self.fault(site, &race);
+    pub(crate) fn watch(&self, slot: usize, leaf: (*mut u8, usize), cell: usize, touch: Touch) {
+        if self.reports {
+            self.trace().report(slot, leaf.1, cell, touch.kind);
+        }
+        let Some((watch, Err(race))) = self.watch.map(|watch| (watch, watch.note(leaf, cell, touch))) else {
+            return;
+        };
+        match self.trace.and_then(|trace| trace.observer).filter(|_| !watch.faults) {
+            Some(observer) => observer.race(race),
+            None => self.fault(touch.site, &race),
         }
     }
 }

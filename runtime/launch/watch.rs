@@ -12,11 +12,11 @@ use crate::mode::{Site, Use};
 const PAGE: usize = 256;
 
 #[derive(Clone, Copy)]
-struct Touch {
-    iteration: u64,
-    kind: Use,
-    bits: u64,
-    site: Site,
+pub(crate) struct Touch {
+    pub iteration: u64,
+    pub kind: Use,
+    pub bits: u64,
+    pub site: Site,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,28 +28,20 @@ struct History {
 pub(crate) struct Watch<'a> {
     space: &'a Space,
     suspects: &'a [Suspect],
+    /// Whether a race stops the kernel. If not, it only costs the derivative.
+    pub(super) faults: bool,
     /// For each suspect, its pages; those that nobody has touched are empty.
     pages: Mutex<Vec<Vec<Vec<History>>>>,
 }
 
-// SAFETY: the suspects' pointers only name fields, and are never followed.
-unsafe impl Sync for Watch<'_> {}
-
 impl<'a> Watch<'a> {
-    pub(super) fn new(space: &'a Space, suspects: &'a [Suspect]) -> Self {
-        Watch { space, suspects, pages: Mutex::new(vec![Vec::new(); suspects.len()]) }
+    pub(super) fn new(space: &'a Space, suspects: &'a [Suspect], faults: bool) -> Self {
+        Watch { space, suspects, faults, pages: Mutex::new(vec![Vec::new(); suspects.len()]) }
     }
 
     /// Remembers a use of a cell, or describes the race that it completes.
-    pub(super) fn note(
-        &self,
-        leaf: (*mut u8, usize),
-        cell: usize,
-        iteration: u64,
-        kind: Use,
-        bits: u64,
-        site: Site,
-    ) -> Result<(), String> {
+    pub(super) fn note(&self, leaf: (*mut u8, usize), cell: usize, now: Touch) -> Result<(), String> {
+        let Touch { iteration, kind, bits, .. } = now;
         let Some(k) = self.suspects.iter().position(|s| (s.region.at.base, s.offset) == leaf) else {
             return Ok(());
         };
@@ -62,7 +54,6 @@ impl<'a> Watch<'a> {
         pages[cell / PAGE].resize(PAGE, History::default());
         let history = &mut pages[cell / PAGE][cell % PAGE];
 
-        let now = Touch { iteration, kind, bits, site };
         let clashes = |before: &Touch| match (before.kind, kind) {
             _ if before.iteration == iteration => false,
             (Use::Read, Use::Read) | (Use::FetchAdd, Use::FetchAdd) => false,

@@ -2,7 +2,7 @@
 
 use super::task::Task;
 use crate::device::Engine;
-use crate::mode::{Lanes, Mode, One};
+use crate::mode::{Dual, Lanes, Mode, One};
 use crate::simd::Isa;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
@@ -11,6 +11,8 @@ use crate::value::{Integer, Prim, V};
 /// How many iterations the CPU takes at once.
 pub trait Width: Copy + Sync {
     type Mode: Mode;
+    /// The mode of the stages between parallel loops.
+    type Serial: Mode<Plain = One>;
     /// Runs `work` with all lanes on and the CPU features enabled.
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode));
     fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode;
@@ -25,8 +27,8 @@ pub trait Width: Copy + Sync {
     fn set_iteration(_cx: &mut Self::Mode, _number: u64) {}
     /// `first`, `first + 1` and so on, across the lanes.
     fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode>;
-    /// Reduces the lanes to one value.
-    fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, value: V<S, Self::Mode>) -> S;
+    /// Reduces the lanes to one value and one tangent. Without a tangent, it gives the value twice.
+    fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, value: V<S, Self::Mode>) -> [S; 2];
 }
 
 /// One iteration at a time, on any CPU. It also runs `checked`.
@@ -35,6 +37,7 @@ pub struct Portable;
 
 impl Width for Portable {
     type Mode = One;
+    type Serial = One;
 
     #[inline(always)]
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&One)) {
@@ -58,13 +61,14 @@ impl Width for Portable {
     }
 
     #[inline(always)]
-    fn combine<const OP: u8, S: Prim>(_: &One, value: V<S, One>) -> S {
-        S::lower(value)
+    fn combine<const OP: u8, S: Prim>(_: &One, value: V<S, One>) -> [S; 2] {
+        [S::lower(value); 2]
     }
 }
 
 impl<I: Isa> Width for I {
     type Mode = Lanes<I>;
+    type Serial = One;
 
     #[inline(always)]
     fn enter(self, task: &Task, _: bool, work: impl FnOnce(&Lanes<I>)) {
@@ -92,8 +96,44 @@ impl<I: Isa> Width for I {
     }
 
     #[inline(always)]
-    fn combine<const OP: u8, S: Prim>(cx: &Lanes<I>, value: V<S, Lanes<I>>) -> S {
-        cx.combine::<OP, S>(value)
+    fn combine<const OP: u8, S: Prim>(cx: &Lanes<I>, value: V<S, Lanes<I>>) -> [S; 2] {
+        [cx.combine::<OP, S>(value); 2]
+    }
+}
+
+impl<W: Width> Width for Dual<W> {
+    type Mode = Dual<W::Mode>;
+    type Serial = Dual<One>;
+
+    #[inline(always)]
+    fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode)) {
+        self.0.enter(
+            task,
+            checked,
+            #[inline(always)]
+            |cx| work(&Dual(*cx)),
+        );
+    }
+
+    #[inline(always)]
+    fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode {
+        Dual(W::with_lanes(&cx.0, lanes))
+    }
+
+    #[inline(always)]
+    fn set_iteration(cx: &mut Self::Mode, number: u64) {
+        W::set_iteration(&mut cx.0, number);
+    }
+
+    #[inline(always)]
+    fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode> {
+        cx.level(W::count_from(&cx.0, first))
+    }
+
+    #[inline(always)]
+    fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, dual: V<S, Self::Mode>) -> [S; 2] {
+        let [value, tangent] = Self::Mode::unpair(dual);
+        [W::combine::<OP, S>(&cx.0, value)[0], W::combine::<OP, S>(&cx.0, tangent)[0]]
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 
 use super::view::read_only;
-use super::{Handle, One};
+use super::{Handle, Mode};
 use crate::launch::Task;
 use crate::value::{Prim, V, Value, Zip};
 
@@ -17,9 +17,9 @@ pub struct Census {
     pub(crate) strided: bool,
 }
 
-impl Zip<One, One> for Census {
+impl<M: Mode> Zip<M, M> for Census {
     #[inline(always)]
-    fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, _: &V<S, One>) {
+    fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, _: &V<S, M>) {
         self.parts += 1;
     }
 
@@ -32,10 +32,25 @@ impl Zip<One, One> for Census {
 
 impl Census {
     #[inline(always)]
-    pub(crate) fn of<T: Value + ?Sized>(value: &V<T, One>) -> Self {
+    pub(crate) fn of<T: Value + ?Sized, M: Mode>(value: &V<T, M>) -> Self {
         let mut census = Census::default();
         T::zip(&mut { *value }, value, &mut census);
         census
+    }
+
+    /// Calls `f` with the slot of each field in a value.
+    #[inline(always)]
+    pub(crate) fn each_slot<T: Value + ?Sized, M: Mode>(value: &V<T, M>, f: &mut dyn FnMut(usize)) {
+        struct Slots<'a>(&'a mut dyn FnMut(usize));
+        impl<M: Mode> Zip<M, M> for Slots<'_> {
+            #[inline(always)]
+            fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, _: &V<S, M>) {}
+            #[inline(always)]
+            fn handle<H: Handle>(&mut self, _: &mut H, handle: &H) {
+                handle.each_slot(self.0);
+            }
+        }
+        T::zip(&mut { *value }, value, &mut Slots(f));
     }
 
     /// Faults if the value is just one field, which is only read. Each store makes the same test, but after this

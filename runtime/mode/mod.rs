@@ -7,23 +7,29 @@
 //!    paths meet; see `lang::flow`.
 
 mod census;
+mod dual;
+mod journal;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod lanes;
 mod one;
 pub(crate) mod relaxed;
 mod survey;
+mod symbol;
 mod view;
 
 use crate::launch::Task;
-use crate::value::{Element, Prim, V};
+use crate::value::{Element, Prim, V, op};
 pub(crate) use census::Census;
+pub use dual::{Dual, constant_in, plain};
+pub(crate) use journal::Journal;
 pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
 pub use survey::Survey;
-pub(crate) use survey::{Access, Findings, Region, Symbol, Use};
+pub(crate) use survey::{Access, Findings, Region, Use};
+pub(crate) use symbol::Symbol;
 pub(crate) use view::{Anatomy, Planes};
-pub use view::{Handle, List, Permission, View};
+pub use view::{Handle, List, Permission, Rebinder, View};
 
 /// Where something is in the user's source: `file:line`.
 pub type Site = &'static str;
@@ -40,9 +46,29 @@ pub trait Mode: Copy {
     type Reg<S: Prim>: Copy;
     /// A cell of a field, or part of one, whose index has been checked.
     type Cell: Copy;
+    /// The mode without tangents.
+    type Plain: Mode;
     const LANES: usize;
+    /// Whether floats have tangents.
+    const DUAL: bool = false;
     /// Whether a loop runs more than once.
     const REPEATS: bool = true;
+
+    fn plain(&self) -> &Self::Plain;
+    /// A number from its value and its tangent, which a plain mode drops.
+    fn pair<S: Prim>(parts: [V<S, Self::Plain>; 2]) -> V<S, Self>;
+    /// The reverse. What is not a tangent is the value again.
+    fn unpair<S: Prim>(number: V<S, Self>) -> [V<S, Self::Plain>; 2];
+    /// Gives every lane a value and a tangent.
+    #[inline(always)]
+    fn splat_pair<S: Prim>(&self, [value, _]: [S; 2]) -> V<S, Self> {
+        self.splat(value)
+    }
+    /// The same float with no derivative.
+    #[inline(always)]
+    fn detach<S: Prim>(&self, value: V<S, Self>) -> V<S, Self> {
+        value
+    }
 
     /// Runs one operation with the mode's CPU features on.
     #[inline(always)]
@@ -63,9 +89,14 @@ pub trait Mode: Copy {
     fn checked(&self) -> bool {
         false
     }
-    /// The same context, in which LLVM knows that it is not.
+    /// Whether each use of a cell may have to be reported. It is wherever overflow is checked.
     #[inline(always)]
-    fn unchecked(&self) -> Self {
+    fn watched(&self) -> bool {
+        false
+    }
+    /// The same context, in which LLVM knows that neither is so.
+    #[inline(always)]
+    fn unwatched(&self) -> Self {
         *self
     }
 
@@ -75,6 +106,13 @@ pub trait Mode: Copy {
     fn op<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, site: Site) -> V<S, Self>;
     /// `a * b + c` for floats.
     fn fuse<const EXACT: bool, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, c: V<S, Self>) -> V<S, Self>;
+    /// The product of the chain rule: zero if either float is, even where the other is infinite or NaN.
+    #[inline(always)]
+    fn times<S: Prim>(&self, a: V<S, Self>, b: V<S, Self>) -> V<S, Self> {
+        let zero = self.splat(S::ZERO);
+        let (left, right) = (self.compare::<{ op::EQ }, S>(a, zero), self.compare::<{ op::EQ }, S>(b, zero));
+        self.select(self.op::<{ op::OR }, bool>(left, right, ""), zero, self.op::<{ op::MUL }, S>(a, b, ""))
+    }
     fn compare<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>) -> V<bool, Self>;
     /// Rust's `as`, or with `BITS` the same bits as a type of the same size.
     fn convert<const BITS: bool, S: Prim, D: Prim>(&self, value: V<S, Self>) -> V<D, Self>;
@@ -135,9 +173,25 @@ pub trait Mode: Copy {
     /// Item `index` of a `cell` that holds `count` items of `size` bytes. The index has been checked.
     fn item(&self, cell: Self::Cell, index: V<i32, Self>, count: usize, size: usize) -> Self::Cell;
 
+    /// Whether a cell of an adjoint is in a gradient. If the field has none, it must not be used.
+    fn is_gradient(&self, cell: &Self::Cell) -> bool;
+
     /// # Safety
-    /// `cell` holds a `T`. That goes for the next three methods too.
+    /// `cell` holds a `T`. That goes for the next four methods too.
     unsafe fn load<T: Element>(&self, cell: &Self::Cell) -> V<T, Self>;
+    /// Loads a cell and leaves zero there. Of lanes that share a cell, only the last finds its value.
+    ///
+    /// # Safety
+    /// As for [`Mode::load`].
+    #[inline(always)]
+    unsafe fn take_cell<T: Element>(&self, cell: &Self::Cell) -> V<T, Self> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let value = self.load(cell);
+            self.store(cell, &T::blank(self));
+            value
+        }
+    }
     /// # Safety
     /// As for [`Mode::load`].
     unsafe fn store<T: Element>(&self, cell: &Self::Cell, value: &V<T, Self>);
@@ -150,6 +204,36 @@ pub trait Mode: Copy {
     /// As for [`Mode::load`].
     unsafe fn fetch_add<S: Prim>(&self, cell: &Self::Cell, value: V<S, Self>) -> V<S, Self>;
 }
+
+/// Whether `MIN` or `MAX` into a cell that holds `old` keeps `new`. In a tie it does not.
+#[inline(always)]
+pub(crate) fn replaces<const OP: u8, S: Prim, M: Mode>(cx: &M, old: V<S, M>, new: V<S, M>) -> V<bool, M> {
+    let stays = cx.compare::<{ op::EQ }, S>(cx.op::<OP, S>(old, new, ""), old);
+    cx.op::<{ op::NOT }, bool>(stays, stays, "")
+}
+
+/// The items of [`Mode`] that are the same for every mode without tangents.
+macro_rules! no_tangents {
+    () => {
+        type Plain = Self;
+
+        #[inline(always)]
+        fn plain(&self) -> &Self {
+            self
+        }
+
+        #[inline(always)]
+        fn pair<S: Prim>([value, _]: [V<S, Self>; 2]) -> V<S, Self> {
+            value
+        }
+
+        #[inline(always)]
+        fn unpair<S: Prim>(value: V<S, Self>) -> [V<S, Self>; 2] {
+            [value, value]
+        }
+    };
+}
+use no_tangents;
 
 /// Runs an expression as one operation of the mode: see [`Mode::op_scope`].
 macro_rules! scoped {

@@ -1,7 +1,7 @@
 //! One iteration at a time: host calls, the serial stages of a kernel, the portable path and `checked`.
 
-use super::{Mention, Mode, Planes, Site, Splits, Use, View, relaxed};
-use crate::launch::Task;
+use super::{Mention, Mode, Permission, Planes, Site, Splits, Use, View, no_tangents, relaxed};
+use crate::launch::{Task, Touch};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, op, unrolled};
 
@@ -9,6 +9,7 @@ use crate::value::{Element, Prim, V, op, unrolled};
 pub struct One {
     task: *const Task<'static>,
     checked: bool,
+    watched: bool,
     alive: bool,
     splits: Splits,
     /// Which iteration of a parallel loop this is, for the race detector.
@@ -20,22 +21,35 @@ impl One {
     /// `task` outlives the result and its copies.
     #[inline(always)]
     pub(crate) unsafe fn new(task: &Task, checked: bool) -> Self {
-        One { task: std::ptr::from_ref(task).cast(), checked, alive: true, splits: 0, iteration: 0 }
+        let watched = checked || task.is_watched();
+        One { task: std::ptr::from_ref(task).cast(), checked, watched, alive: true, splits: 0, iteration: 0 }
     }
 
     #[inline(always)]
     fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) {
-        if self.checked && self.task().is_watched() {
-            let leaf = (cell.planes.at.base, cell.offset + offset);
+        if self.watched && self.task().is_watched() {
+            let touch =
+                Touch { iteration: self.iteration, kind, bits: S::encode(value), site: cell.mention.0 };
             self.task().watch(
-                leaf,
+                cell.slot,
+                (cell.planes.at.base, cell.offset + offset),
                 cell.cell as usize,
-                self.iteration,
-                kind,
-                S::encode(value),
-                cell.mention.0,
+                touch,
             );
         }
+    }
+
+    /// Announces a write to one leaf of a writable cell, and says whether it is to happen.
+    #[inline(always)]
+    fn may_write<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> bool {
+        self.watch(cell, offset, kind, value);
+        if cell.planes.permission == Permission::Replay {
+            // SAFETY: `locate` checked the index, and the leaf is an `S`.
+            unsafe {
+                self.task().trace().journal.keep_lanes(cell.address::<S>(offset).cast(), 0, size_of::<S>(), 1)
+            }
+        }
+        cell.planes.permission != Permission::Discard
     }
 
     #[inline(always)]
@@ -52,6 +66,7 @@ pub struct Cell {
     /// The byte offset of the part of the element that is meant.
     offset: usize,
     cell: isize,
+    slot: usize,
     mention: Mention,
 }
 
@@ -78,7 +93,9 @@ impl Leaves<One> for Store<'_> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let (Store(cx, cell), value) = (&*self, S::lower(*value));
-        cx.watch(cell, offset, Use::Store, value);
+        if !cx.may_write(cell, offset, Use::Store, value) {
+            return;
+        }
         // SAFETY: as for `Load`, and `Mode::store` checked that the view is writable.
         unsafe { relaxed::store(cell.address(offset), value) }
     }
@@ -89,7 +106,9 @@ impl<const OP: u8> Leaves<One> for Update<'_, OP> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let (Update(cx, cell), value) = (&*self, S::lower(*value));
-        cx.watch(cell, offset, Use::Update(OP), value);
+        if !cx.may_write(cell, offset, Use::Update(OP), value) {
+            return;
+        }
         // SAFETY: as for `Store`.
         unsafe {
             // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
@@ -107,6 +126,8 @@ impl Mode for One {
     type Cell = Cell;
     const LANES: usize = 1;
 
+    no_tangents!();
+
     #[inline(always)]
     fn task(&self) -> &Task<'_> {
         // SAFETY: the caller of `One::new` keeps the task alive.
@@ -119,8 +140,13 @@ impl Mode for One {
     }
 
     #[inline(always)]
-    fn unchecked(&self) -> Self {
-        One { checked: false, ..*self }
+    fn watched(&self) -> bool {
+        self.watched
+    }
+
+    #[inline(always)]
+    fn unwatched(&self) -> Self {
+        One { checked: false, watched: false, ..*self }
     }
 
     #[inline(always)]
@@ -232,7 +258,7 @@ impl Mode for One {
             }
             cell += along as usize * view.stride(k, false);
         });
-        Cell { planes: view.planes, offset: 0, cell: cell as isize, mention }
+        Cell { planes: view.planes, offset: 0, cell: cell as isize, slot: view.slot, mention }
     }
 
     #[inline(always)]
@@ -243,6 +269,11 @@ impl Mode for One {
     #[inline(always)]
     fn item(&self, cell: Cell, index: V<i32, Self>, _: usize, size: usize) -> Cell {
         self.member(cell, *index as usize * size)
+    }
+
+    #[inline(always)]
+    fn is_gradient(&self, cell: &Cell) -> bool {
+        cell.planes.permission.is_gradient()
     }
 
     #[inline(always)]
@@ -268,7 +299,8 @@ impl Mode for One {
     unsafe fn fetch_add<S: Prim>(&self, cell: &Cell, value: V<S, Self>) -> V<S, Self> {
         let value = S::lower(value);
         cell.planes.check_writable(self.task(), cell.mention);
-        self.watch(cell, 0, Use::FetchAdd, value);
+        // Its result is a read, so it is never discarded.
+        self.may_write(cell, 0, Use::FetchAdd, value);
         // SAFETY: `locate` checked the index, the caller vouches for the type, and the view is writable.
         let old = unsafe { relaxed::fetch_add(cell.address(0), value) };
         self.check_overflow(S::apply::<{ op::ADD }>(old, value).1, op::ADD, cell.mention.0);

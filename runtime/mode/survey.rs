@@ -7,7 +7,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Anatomy, Mention, Mode, Permission, Site, Splits, View};
+use super::symbol::Source;
+use super::{Anatomy, Mention, Mode, Permission, Site, Splits, Symbol, View, no_tangents};
 use crate::launch::{LeafType, Task};
 use crate::value::planes::{self, Addresses, Leaves};
 use crate::value::{Element, Prim, V, op};
@@ -17,16 +18,6 @@ const UNKNOWN_TRIPS: u64 = 8;
 
 /// A survey takes both arms of a branch, so it would never come out of a recursion.
 const DEEPEST_CALL: u32 = 48;
-
-/// What is known about a value across all iterations.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Symbol<S> {
-    /// The same in all of them.
-    Fixed(S),
-    /// This axis of the loop's index, unchanged.
-    Axis(usize),
-    Unknown,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Use {
@@ -51,7 +42,7 @@ impl Use {
     }
 }
 
-/// Cells of a writable field that one expression may name.
+/// Cells of a writable field, or in a recorded launch of any field, that one expression may name.
 #[derive(Clone)]
 pub(crate) struct Region {
     pub at: Addresses,
@@ -59,15 +50,25 @@ pub(crate) struct Region {
     pub strides: Vec<usize>,
     pub extents: Vec<i32>,
     pub origin: Vec<i32>,
-    pub shared: bool,
+    pub permission: Permission,
+    pub slot: usize,
     name: String,
     pub site: Site,
-    /// Counted from the field's origin; then any indices into the element.
+    /// If fixed, counted from the field's origin; then any indices into the element.
     pub index: Vec<Symbol<i64>>,
     offsets: Vec<usize>,
 }
 
 impl Region {
+    /// How many the field has.
+    pub fn cells(&self) -> usize {
+        if self.extents.contains(&0) {
+            0
+        } else {
+            self.extents.iter().map(|&extent| extent as usize).product()
+        }
+    }
+
     /// What messages call the leaf at `offset`, such as `particles.pos.x`.
     pub fn leaf_name(&self, offset: usize) -> String {
         self.name.clone() + &(self.element.path)(offset)
@@ -100,6 +101,15 @@ pub(crate) struct Findings {
     pub longest_list: Cell<usize>,
     /// About how many simple operations one iteration takes.
     pub work: Cell<u64>,
+    /// The reads whose values the loop's adjoint uses, as in a [`Source`].
+    needed: Cell<u64>,
+}
+
+impl Findings {
+    /// Whether the adjoint may use what is read from a region.
+    pub fn is_needed(&self, region: usize) -> bool {
+        self.needed.get() & Source::bit(region) != 0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -130,6 +140,37 @@ impl Survey {
         work.set(work.get().saturating_add(self.times.saturating_mul(operations)));
     }
 
+    #[inline]
+    fn need(&self, reads: u64) {
+        let needed = &self.findings().needed;
+        needed.set(needed.get() | reads);
+    }
+
+    #[inline]
+    fn source<S: Prim>(&self, value: V<S, Self>) -> Source {
+        match S::register(value) {
+            Symbol::Unknown(source) => source,
+            _ => Source { active: S::IS_FLOAT && self.task().has_active_locals(), reads: 0 },
+        }
+    }
+
+    /// An unknown number. The adjoint may index or branch by any that is not a float.
+    #[inline]
+    fn unknown<S: Prim>(&self, source: Source) -> V<S, Self> {
+        if S::IS_FLOAT {
+            return S::wrap(Symbol::Unknown(source));
+        }
+        self.need(source.reads);
+        S::wrap(Symbol::UNKNOWN)
+    }
+
+    fn read_from(&self, region: usize) -> Source {
+        let slot = self.findings().regions.borrow()[region].slot;
+        let active =
+            self.task().is_traced() && self.task().trace().fields.get(slot).is_some_and(|field| field.active);
+        Source { active, reads: Source::bit(region) }
+    }
+
     fn add(&self, region: Region) -> usize {
         let mut regions = self.findings().regions.borrow_mut();
         regions.push(region);
@@ -150,9 +191,10 @@ impl Survey {
         struct Record<'a>(&'a Survey, Option<usize>, Use);
         impl Leaves<Survey> for Record<'_> {
             fn leaf<S: Prim>(&mut self, value: &mut V<S, Survey>, offset: usize) {
-                *value = S::wrap(Symbol::Unknown);
-                if let Some(region) = self.1 {
-                    self.0.record_leaf(region, offset, LeafType::of::<S>(), self.2);
+                let Some(region) = self.1 else { return *value = S::wrap(Symbol::UNKNOWN) };
+                self.0.record_leaf(region, offset, LeafType::of::<S>(), self.2);
+                if matches!(self.2, Use::Read | Use::FetchAdd) {
+                    *value = self.0.unknown(self.0.read_from(region));
                 }
             }
         }
@@ -171,17 +213,23 @@ impl Survey {
 fn from_origin(index: V<i32, Survey>, origin: i32) -> Symbol<i64> {
     match *index {
         Symbol::Fixed(index) => Symbol::Fixed(i64::from(index) - i64::from(origin)),
-        Symbol::Axis(axis) => Symbol::Axis(axis),
-        Symbol::Unknown => Symbol::Unknown,
+        Symbol::Axis(axis, shift) => Symbol::Axis(axis, shift),
+        Symbol::Unknown(_) => Symbol::UNKNOWN,
     }
 }
 
 impl Mode for Survey {
     type Reg<S: Prim> = Symbol<S>;
-    /// A region, unless the field is only read.
+    /// A region, unless the field is only read and nobody asks where.
     type Cell = Option<usize>;
     const LANES: usize = 1;
     const REPEATS: bool = false;
+
+    no_tangents!();
+
+    fn detach<S: Prim>(&self, value: V<S, Self>) -> V<S, Self> {
+        self.unknown(Source { active: false, ..self.source(value) })
+    }
 
     #[inline(never)]
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
@@ -227,22 +275,27 @@ impl Mode for Survey {
             (Symbol::Fixed(a), Symbol::Fixed(b)) if const { op::is_exact(OP) } => {
                 self.splat(S::apply::<OP>(a, b).0)
             }
-            _ => S::wrap(Symbol::Unknown),
+            (a, b) if !S::IS_FLOAT => S::wrap(Symbol::moved::<OP>(a, b).unwrap_or(Symbol::UNKNOWN)),
+            _ => {
+                let (a, b) = (self.source(a), self.source(b));
+                self.need(Source::needed_by(OP, a, b));
+                self.unknown(a.join(b))
+            }
         }
     }
 
     #[inline]
-    fn fuse<const EXACT: bool, S: Prim>(&self, _: V<S, Self>, _: V<S, Self>, _: V<S, Self>) -> V<S, Self> {
-        self.count_work(1);
-        S::wrap(Symbol::Unknown)
+    fn fuse<const EXACT: bool, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, c: V<S, Self>) -> V<S, Self> {
+        let product = self.op::<{ op::MUL }, S>(a, b, "");
+        self.unknown(self.source(product).join(self.source(c)))
     }
 
     #[inline]
     fn compare<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>) -> V<bool, Self> {
-        V::new(match (S::register(a), S::register(b)) {
-            (Symbol::Fixed(a), Symbol::Fixed(b)) => Symbol::Fixed(op::compare::<OP, S>(a, b)),
-            _ => Symbol::Unknown,
-        })
+        match (S::register(a), S::register(b)) {
+            (Symbol::Fixed(a), Symbol::Fixed(b)) => self.splat(op::compare::<OP, S>(a, b)),
+            _ => self.unknown(self.source(a).join(self.source(b))),
+        }
     }
 
     #[inline]
@@ -250,8 +303,8 @@ impl Mode for Survey {
         D::wrap(match S::register(value) {
             Symbol::Fixed(value) => Symbol::Fixed(crate::value::convert::<BITS, S, D>(value)),
             // The launch offers an axis only if its indices are distinct in 32 bits.
-            Symbol::Axis(axis) if !D::IS_FLOAT && size_of::<D>() >= 4 => Symbol::Axis(axis),
-            _ => Symbol::Unknown,
+            Symbol::Axis(axis, shift) if !D::IS_FLOAT && size_of::<D>() >= 4 => Symbol::Axis(axis, shift),
+            _ => return self.unknown(self.source(value)),
         })
     }
 
@@ -265,7 +318,7 @@ impl Mode for Survey {
     }
 
     fn for_each_value(&self, _: V<i32, Self>, count: usize, mut f: impl FnMut(usize, V<bool, Self>)) {
-        (0..count).for_each(|value| f(value, V::new(Symbol::Unknown)));
+        (0..count).for_each(|value| f(value, V::new(Symbol::UNKNOWN)));
     }
 
     fn list_entry(&self, index: V<i32, Self>, count: usize, _: Mention) -> usize {
@@ -310,12 +363,15 @@ impl Mode for Survey {
     #[inline]
     fn blend<S: Prim>(&self, new: V<S, Self>, old: V<S, Self>) -> V<S, Self> {
         // Equal floats may differ in the sign of zero.
-        if !S::IS_FLOAT && S::register(new) == S::register(old) { new } else { S::wrap(Symbol::Unknown) }
+        if !S::IS_FLOAT && S::register(new) == S::register(old) {
+            return new;
+        }
+        self.unknown(self.source(new).join(self.source(old)))
     }
 
     #[inline]
     fn carry<S: Prim>(&self, _: V<S, Self>) -> V<S, Self> {
-        S::wrap(Symbol::Unknown)
+        self.unknown(if S::IS_FLOAT { Source::CARRIED } else { Source::NONE })
     }
 
     #[inline]
@@ -336,15 +392,16 @@ impl Mode for Survey {
         index: &[V<i32, Self>; N],
         mention: Mention,
     ) -> Self::Cell {
-        self.count_work(if index.iter().any(|index| **index == Symbol::Unknown) { 8 } else { 1 });
-        view.planes.writable().then(|| {
+        self.count_work(if index.iter().any(|index| **index == Symbol::UNKNOWN) { 8 } else { 1 });
+        (view.planes.writable() || self.task().is_observed()).then(|| {
             self.add(Region {
                 at: view.planes.at,
                 element: view.element,
                 strides: view.strides.to_vec(),
                 extents: view.extents.to_vec(),
                 origin: view.origin.to_vec(),
-                shared: view.planes.permission == Permission::Shared,
+                permission: view.planes.permission,
+                slot: view.slot,
                 name: view.name(mention).to_owned(),
                 site: mention.0,
                 index: (0..N).map(|k| from_origin(index[k], view.origin[k])).collect(),
@@ -361,6 +418,10 @@ impl Mode for Survey {
         let possible = |&k: &usize| self.uniform(index).is_none_or(|index| index as usize == k);
         let starts: Vec<_> = (0..count).filter(possible).map(|k| k * size).collect();
         self.narrowed(cell, &starts, Some(from_origin(index, 0)))
+    }
+
+    fn is_gradient(&self, cell: &Self::Cell) -> bool {
+        cell.is_some_and(|region| self.findings().regions.borrow()[region].permission.is_gradient())
     }
 
     unsafe fn load<T: Element>(&self, cell: &Self::Cell) -> V<T, Self> {

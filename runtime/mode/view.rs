@@ -4,24 +4,51 @@
 //!    `launch::Binder` makes views from borrows that outlast the kernel.
 //! 2. While any view of a field is writable, every access to that field is a relaxed atomic or does only
 //!    what relaxed atomics could. So a race that the rules fail to stop gives a wrong value at worst.
-//! 3. Only a view made from `&mut Field` is ever writable, and nothing is stored through any other.
+//! 3. Only a view of a `&mut Field`, of its tangents or of a gradient is ever writable, and nothing is stored
+//!    through any other.
 
+use std::any::Any;
 use std::ptr::{self, NonNull};
 
 use super::{Census, Mention, Mode, One, Site, relaxed};
 use crate::field::{Raw, out_of_range};
-use crate::launch::{Sink, Task};
+use crate::launch::{Buffers, Sink, Task};
 use crate::value::planes::{self, Addresses};
-use crate::value::{Element, Prim, V, Value, path_to};
+use crate::value::{Element, Prim, V, Value, Zip, path_to};
 
 /// What may be done to a field. It fills a word, because padding in a view becomes stores in hot loops.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(usize)]
 pub enum Permission {
     Read,
+    /// The field's gradient, which is only read.
+    ReadGradient,
+    /// The field's gradient, if it has one. If not, the view is left with `Read`.
+    Gradient,
     Write,
     /// Written under `#[shared]`.
     Shared,
+    /// Written by an adjoint, which keeps the old values in its journal.
+    Replay,
+    /// Written by an adjoint that never reads the new values, so the writes are dropped.
+    Discard,
+}
+
+impl Permission {
+    #[inline(always)]
+    pub(crate) fn writes(self) -> bool {
+        self >= Permission::Gradient
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_gradient(self) -> bool {
+        matches!(self, Permission::ReadGradient | Permission::Gradient)
+    }
+
+    #[inline(always)]
+    pub(crate) fn replays(self) -> bool {
+        self >= Permission::Replay
+    }
 }
 
 /// A reference to fields, which is the same in every mode.
@@ -30,6 +57,36 @@ pub trait Handle: Copy {
     fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self;
     /// Adds the handle's fields to `census`.
     fn count(&self, census: &mut Census);
+    /// Calls `f` with the slot of each of its fields.
+    fn each_slot(&self, f: &mut dyn FnMut(usize));
+    /// The handle with other storage behind its fields.
+    fn rebind(&self, rebinder: &mut Rebinder) -> Self;
+}
+
+/// Copies the arguments of a launch, and points them at other storage.
+pub struct Rebinder<'a> {
+    /// The storage for each slot. Without it, views are left with none.
+    pub(crate) fields: &'a [Buffers<'a>],
+    /// What may be done to writable fields.
+    pub(crate) permission: Permission,
+    /// The entries of the copied lists, which must outlive the copies.
+    pub(crate) lists: Vec<Box<dyn Any>>,
+}
+
+impl Rebinder<'_> {
+    pub(crate) fn copy<T: Value + ?Sized>(&mut self, value: &V<T, One>) -> V<T, One> {
+        let mut copy = *value;
+        T::zip(&mut copy, value, self);
+        copy
+    }
+}
+
+impl Zip<One, One> for Rebinder<'_> {
+    fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, _: &V<S, One>) {}
+
+    fn handle<H: Handle>(&mut self, copy: &mut H, handle: &H) {
+        *copy = handle.rebind(self);
+    }
 }
 
 #[cold]
@@ -59,7 +116,7 @@ pub(crate) struct Planes {
 impl Planes {
     #[inline(always)]
     pub fn writable(&self) -> bool {
-        self.permission != Permission::Read
+        self.permission.writes()
     }
 
     /// Upholds invariant 3.
@@ -104,6 +161,8 @@ pub struct View<const N: usize> {
     /// The cells between neighbours along each axis.
     pub(crate) strides: [usize; N],
     pub(crate) element: &'static Anatomy,
+    /// Which of the launch's fields it is.
+    pub(crate) slot: usize,
 }
 
 impl<const N: usize> View<N> {
@@ -119,14 +178,30 @@ impl<const N: usize> View<N> {
         name: None,
         strides: [1; N],
         element: &Anatomy { bytes: 0, path: |_| String::new() },
+        slot: usize::MAX,
     };
 
     #[inline(always)]
-    pub(crate) fn new<T: Element>(raw: Raw<'_, N>, permission: Permission) -> Self {
+    pub(crate) fn new<T: Element>(raw: Raw<'_, N>, slot: usize, permission: Permission) -> Self {
         let Raw { at, extents, origin, strides, name, .. } = raw;
         let planes = Planes { at, permission, sink: ptr::null() };
         let element = const { &Anatomy { bytes: planes::bytes::<T>(), path: |at| path_to::<T>(at, None) } };
-        View { planes, extents, origin, name: name.map(NonNull::from), strides, element }
+        View { planes, extents, origin, name: name.map(NonNull::from), strides, element, slot }
+    }
+
+    /// The same cells in other storage.
+    #[inline(always)]
+    fn beside(&self, task: &Task, at: Addresses, permission: Permission) -> Self {
+        let sink = if permission.writes() { task.sink_for(at.base) } else { ptr::null() };
+        View { planes: Planes { at, permission, sink }, ..*self }
+    }
+
+    /// The tangents of what the view shows, in a dual run.
+    #[inline(always)]
+    pub(super) fn tangents(&self, task: &Task) -> Option<Self> {
+        let (field, permission) = (task.trace().fields.get(self.slot)?, self.planes.permission);
+        let at = if permission.is_gradient() { field.gradient_tangent } else { field.tangent }?;
+        Some(self.beside(task, at, permission))
     }
 
     /// One of the strides, as a constant if it can be. With `contiguous`, the view is known not to be strided.
@@ -164,11 +239,33 @@ impl<const N: usize> View<N> {
 impl<const N: usize> Handle for View<N> {
     #[inline(always)]
     fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
-        let (permission, sink) = match permission != Permission::Read && self.planes.writable() {
-            true => (permission, cx.task().sink_for(self.planes.at.base)),
-            false => (Permission::Read, ptr::null()),
+        let task = cx.task();
+        if permission.is_gradient() {
+            return match task.trace().fields.get(self.slot).and_then(|field| field.gradient) {
+                Some(at) => self.beside(task, at, permission),
+                None => self.beside(task, self.planes.at, Permission::Read),
+            };
+        }
+        let permission = match permission {
+            _ if !self.planes.writable() => Permission::Read,
+            Permission::Replay if task.trace().discards(self.slot) => Permission::Discard,
+            permission => permission,
         };
-        View { planes: Planes { permission, sink, ..self.planes }, ..*self }
+        self.beside(task, self.planes.at, permission)
+    }
+
+    fn each_slot(&self, f: &mut dyn FnMut(usize)) {
+        f(self.slot);
+    }
+
+    fn rebind(&self, rebinder: &mut Rebinder) -> Self {
+        let Some(field) = rebinder.fields.get(self.slot) else {
+            return View { planes: Planes { at: Self::EMPTY.planes.at, ..self.planes }, name: None, ..*self };
+        };
+        let permission =
+            if field.writable && self.planes.writable() { rebinder.permission } else { Permission::Read };
+        let planes = Planes { at: field.value, permission, sink: ptr::null() };
+        View { planes, name: field.name.map(NonNull::from), ..*self }
     }
 
     #[inline(always)]
@@ -194,7 +291,7 @@ impl<F: Value> List<F> {
 
     #[inline(always)]
     pub(crate) fn entries(&self) -> &[V<F, One>] {
-        // SAFETY: the `Binder` that made the list keeps its entries, unchanged, until the kernel returns.
+        // SAFETY: the `Binder` or `Rebinder` that made the list keeps its entries, unchanged, until the kernel returns.
         unsafe { self.entries.as_ref() }
     }
 }
@@ -207,10 +304,22 @@ impl<F: Value> Clone for List<F> {
     }
 }
 
-impl<F: Value> Handle for List<F> {
+impl<F: Value + 'static> Handle for List<F> {
     #[inline(always)]
     fn enter<M: Mode>(&self, _: &M, permission: Permission) -> Self {
         List { permission, ..*self }
+    }
+
+    fn each_slot(&self, f: &mut dyn FnMut(usize)) {
+        self.entries().iter().for_each(|entry| Census::each_slot(entry, f));
+    }
+
+    fn rebind(&self, rebinder: &mut Rebinder) -> Self {
+        let entries: Vec<_> = self.entries().iter().map(|entry| rebinder.copy(entry)).collect();
+        let list =
+            List::new(&entries, if self.permission.writes() { rebinder.permission } else { self.permission });
+        rebinder.lists.push(Box::new(entries));
+        list
     }
 
     #[inline]

@@ -6,6 +6,7 @@
 mod compound;
 pub mod op;
 mod outline;
+pub(crate) mod partials;
 pub(crate) mod planes;
 mod prim;
 mod record;
@@ -128,16 +129,21 @@ pub trait Element: Value + Copy + Send + Sync + 'static {
 
 /// Gives every lane of `cx` the same value.
 #[inline(always)]
-pub(crate) fn spread<T: Value + ?Sized, M: Mode>(
+pub(crate) fn spread<T: Value + ?Sized, M: Mode, Serial: Mode<Plain = One>>(
     cx: &M,
-    value: &V<T, One>,
+    value: &V<T, Serial>,
     permission: Permission,
 ) -> V<T, M> {
     struct Spread<'a, M>(&'a M, Permission);
-    impl<M: Mode> Zip<M, One> for Spread<'_, M> {
+    impl<M: Mode, Serial: Mode<Plain = One>> Zip<M, Serial> for Spread<'_, M> {
         #[inline(always)]
-        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, One>) {
-            *a = self.0.splat(S::lower(*b));
+        fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, Serial>) {
+            let [value, tangent] = Serial::unpair(*b);
+            *a = if const { Serial::DUAL } {
+                self.0.splat_pair([S::lower(value), S::lower(tangent)])
+            } else {
+                self.0.splat(S::lower(value))
+            };
         }
         #[inline(always)]
         fn handle<H: Handle>(&mut self, a: &mut H, b: &H) {

@@ -124,3 +124,28 @@ pub(crate) unsafe fn write<T: Element>(at: Addresses, cell: usize, value: T) {
     }
     walk(&mut T::lift(value), Write(at, cell));
 }
+
+/// The number of floats in an element, and of all its leaves. Folds to constants.
+#[inline(always)]
+fn count_floats<T: Element>() -> (usize, usize) {
+    struct Count<'a>(&'a mut (usize, usize));
+    impl Leaves<One> for Count<'_> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, _: usize) {
+            *self.0 = (self.0.0 + usize::from(S::IS_FLOAT), self.0.1 + 1);
+        }
+    }
+    let mut counts = (0, 0);
+    walk(&mut T::lift(T::ZERO), Count(&mut counts));
+    counts
+}
+
+#[inline(always)]
+pub(crate) fn has_floats<T: Element>() -> bool {
+    count_floats::<T>().0 > 0
+}
+
+#[inline(always)]
+pub(crate) fn is_all_floats<T: Element>() -> bool {
+    count_floats::<T>().0 == count_floats::<T>().1
+}

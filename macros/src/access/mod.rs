@@ -41,7 +41,7 @@ pub fn check(function: &mut Function) -> Result<()> {
 }
 
 /// The places that lie within no other, each once.
-fn outermost(mut places: Vec<&Place>) -> Vec<Place> {
+pub fn outermost(mut places: Vec<&Place>) -> Vec<Place> {
     places.sort_by_key(|place| (place.root, place.steps.len()));
     let mut kept: Vec<Place> = Vec::new();
     for place in places {

@@ -197,7 +197,7 @@ impl Symbols {
                 }
             }
             Expr::Length(_) => Symbol::Fixed("len".into()),
-            Expr::Unset | Expr::Sample(_) | Expr::FetchAdd(..) => Symbol::Unknown,
+            Expr::Unset | Expr::Sample(_) | Expr::FetchAdd(..) | Expr::IsEmpty(_) => Symbol::Unknown,
         }
     }
 

@@ -18,11 +18,11 @@ pub fn method_name(name: &Ident) -> Ident {
     format_ident!("{}_in_kernel", name)
 }
 
-/// A user's turbofish, with a hole added for the mode.
+/// A user's turbofish, with holes added for the mode and the pass.
 fn with_mode(generics: Option<&syn::AngleBracketedGenericArguments>) -> TokenStream {
     let Some(generics) = generics else { return TokenStream::new() };
     let args = generics.args.iter();
-    at!(generics.span()=> ::<#(#args,)* _>)
+    at!(generics.span()=> ::<#(#args,)* _, _>)
 }
 
 impl Emitter<'_> {
@@ -37,7 +37,7 @@ impl Emitter<'_> {
             at!(here()=>
                 trait #fallback {
                     fn #name<M: __rt::Mode + __rt::HasMethod<Self>, R: ::fieldloom::Element>(
-                        &self, cx: &M, _: &str, #(#inputs),*
+                        &self, cx: &M, _: impl ::core::marker::Sized, #(#inputs),*
                     ) -> __rt::V<R, M> {
                         __rt::unset(cx)
                     }
@@ -48,7 +48,13 @@ impl Emitter<'_> {
         self.methods.iter().enumerate().map(fallback).collect()
     }
 
-    pub(super) fn call(&mut self, callee: &Callee, arguments: &[Argument], span: Span) -> TokenStream {
+    pub(super) fn call(
+        &mut self,
+        callee: &Callee,
+        arguments: &[Argument],
+        span: Span,
+        pass: Option<TokenStream>,
+    ) -> TokenStream {
         let (mut before, mut after, mut passed) = (TokenStream::new(), TokenStream::new(), Vec::new());
         for argument in arguments {
             passed.push(match argument {
@@ -90,6 +96,8 @@ impl Emitter<'_> {
                 }
             });
         }
+        let site = if let Callee::Method(name, _) = callee { site(name.span()) } else { String::new() };
+        let pass = pass.unwrap_or(at!(span=> #site));
         let call = match callee {
             Callee::Func(path) => {
                 let mut name = path.clone();
@@ -100,7 +108,7 @@ impl Emitter<'_> {
                 let context = at!(path.span()=> &cx);
                 at!(span=> {
                     type Callee = __rt::NotAFunc<#count>;
-                    { use #name as Callee; #callee(#context, #(#passed),*) }
+                    { use #name as Callee; #callee(#context, #pass, #(#passed),*) }
                 })
             }
             Callee::Associated(path) => {
@@ -111,11 +119,10 @@ impl Emitter<'_> {
                     syn::PathArguments::AngleBracketed(generics) => with_mode(Some(&generics)),
                     _ => TokenStream::new(),
                 };
-                at!(span=> #path #generics(&cx, #(#passed),*))
+                at!(span=> #path #generics(&cx, #pass, #(#passed),*))
             }
             Callee::Method(name, generics) => {
-                let (mut method, generics, site) =
-                    (method_name(name), with_mode(generics.as_ref()), site(name.span()));
+                let (mut method, generics) = (method_name(name), with_mode(generics.as_ref()));
                 // Rustc points at an argument only if it has the same hygiene as the method's name.
                 method.set_span(Span::mixed_site().located_at(name.span()));
                 let context = at!(name.span()=> &cx);
@@ -126,7 +133,7 @@ impl Emitter<'_> {
                 let variable = at!(receiver.span()=> receiver);
                 at!(span=> {
                     let receiver = #receiver;
-                    __rt::probe(&*receiver).#method #generics(#context, #site, #variable, #(#rest),*)
+                    __rt::probe(&*receiver).#method #generics(#context, #pass, #variable, #(#rest),*)
                 })
             }
         };

@@ -7,7 +7,8 @@ use syn::{GenericParam, Generics, parse_quote};
 
 use super::call::{associated_name, method_name};
 use super::{Emitter, at, here, site};
-use crate::ir::{Function, has_parallel};
+use crate::adjoint::Adjoint;
+use crate::ir::{Function, Stmt, has_parallel, walk};
 use crate::signature::{Kind, Param, Passing, Signature};
 
 /// Generated bodies declare everything as mutable, label every block and use what the user wrote.
@@ -29,9 +30,9 @@ fn turbofish(generics: &Generics, extra: TokenStream) -> TokenStream {
     at!(here()=> ::<#(#names,)* #extra>)
 }
 
-fn with_param(generics: &Generics, param: GenericParam) -> Generics {
+fn with_params(generics: &Generics, params: impl IntoIterator<Item = GenericParam>) -> Generics {
     let mut generics = generics.clone();
-    generics.params.push(param);
+    generics.params.extend(params);
     generics
 }
 
@@ -43,8 +44,11 @@ fn passed(signature: &Signature) -> Vec<Ident> {
     signature.params.iter().enumerate().map(name).collect()
 }
 
-/// Binds each of the host's arguments.
-fn bind(signature: &Signature) -> TokenStream {
+/// Binds each of the host's arguments. `more` are the function's other `Abilities`.
+fn bind(signature: &Signature, more: TokenStream) -> TokenStream {
+    let (name, is_func) = (signature.host.ident.to_string(), signature.kind != Kind::Kernel);
+    let abilities =
+        at!(here()=> &__rt::Abilities { name: #name, is_func: #is_func, #more ..__rt::Abilities::NONE });
     let binds =
         signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
             let label = name.to_string();
@@ -65,7 +69,7 @@ fn bind(signature: &Signature) -> TokenStream {
         });
     // SAFETY, for the block below: the arguments are the host function's own parameters, and it lets no value
     // but an element out.
-    at!(here()=> let mut binder = unsafe { __rt::Binder::start() }; #(#binds)*)
+    at!(here()=> let mut binder = unsafe { __rt::Binder::start(#abilities) }; #(#binds)*)
 }
 
 fn host_function(signature: &Signature, extra: TokenStream, body: TokenStream) -> TokenStream {
@@ -78,22 +82,40 @@ fn host_function(signature: &Signature, extra: TokenStream, body: TokenStream) -
     )
 }
 
-pub fn function(signature: &Signature, function: &Function) -> TokenStream {
-    let mut emitter = Emitter::new(function, signature.kind == Kind::Kernel);
-    let (params, passed) =
-        (function.params.iter().map(|&var| emitter.var(var)).collect::<Vec<_>>(), passed(signature));
+pub fn function(signature: &Signature, function: &Function, adjoint: Option<&Adjoint>) -> TokenStream {
+    let mut emitter = Emitter::new(signature, function);
+    let (params, passed) = (emitter.vars(&function.params), passed(signature));
     let (body, result) = (emitter.block(&function.body), emitter.var(function.result));
-    let fallbacks = emitter.fallbacks();
-    let body = at!(here()=> #fallbacks #body);
     let copy_in = at!(here()=> let mut cx = *cx; #(let mut #params = *#passed;)*);
+    // The adjoint is in the same function, and after the body, so that rustc reports a mistake in both once.
     if signature.kind == Kind::Kernel {
-        return kernel(signature, has_parallel(&function.body), at!(here()=> #copy_in #body #result));
+        let (back, fallbacks) = (adjoint.map(|adjoint| emitter.block(&adjoint.body)), emitter.fallbacks());
+        let body = match back {
+            Some(back) => at!(here()=> if !__BACK { #body #result } else { #back __rt::Value::blank(&cx) }),
+            None => at!(here()=> #body #result),
+        };
+        return kernel(signature, function, adjoint, at!(here()=> #fallbacks #copy_in #body));
     }
+    let [back, first] = match (&signature.options.adjoint, adjoint) {
+        (Some(rule), _) => emitter.by_rule(signature, rule, &callee(signature)),
+        (None, adjoint) => {
+            [emitter.pullback(signature, adjoint.expect("a func has an adjoint")), TokenStream::new()]
+        }
+    };
     let lent = (0..params.len()).filter(|&k| signature.params[k].passing == Passing::Mutable);
     let copy_out =
         lent.map(|k| (&passed[k], &params[k])).map(|(passed, param)| at!(here()=> *#passed = #param;));
-    let site = site(signature.host.ident.span());
-    let body = at!(here()=> __rt::Mode::enter_func(&mut cx, #site); #body #(#copy_out)* #result);
+    let (site, fallbacks) = (site(signature.host.ident.span()), emitter.fallbacks());
+    // As a closure, the pullback costs little where it is not called.
+    let body = at!(here()=>
+        #fallbacks
+        __rt::Mode::enter_func(&mut cx, #site);
+        if !__P::BACK {
+            #first #body #(#copy_out)* #result
+        } else {
+            __rt::run(#[cfg_attr(not(debug_assertions), inline(always))] move || { #back })
+        }
+    );
     // A function that can reach a field is always inlined, so that the shapes of its indices fold.
     let forced =
         |attr: &syn::Attribute| attr.meta.to_token_stream().to_string().replace(' ', "") == "inline(always)";
@@ -128,17 +150,49 @@ pub fn required(signature: &Signature) -> TokenStream {
     }
 }
 
-fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> TokenStream {
+fn kernel(
+    signature: &Signature,
+    function: &Function,
+    adjoint: Option<&Adjoint>,
+    body: TokenStream,
+) -> TokenStream {
     let (host, output, passed) = (&signature.host, signature.output(), passed(signature));
-    let generics = with_param(&host.generics, parse_quote!(__X: __rt::Executor));
+    let generics =
+        with_params(&host.generics, [parse_quote!(__X: __rt::Executor), parse_quote!(const __BACK: bool)]);
     let (clause, types) = (&host.generics.where_clause, signature.params.iter().map(|param| &param.ty));
     let types = types.map(|ty| at!(ty.span()=> __rt::V<#ty, __X::Serial>));
-    let (name, bind, hole) = (host.ident.to_string(), bind(signature), at!(here()=> _));
-    let stages = turbofish(&host.generics, hole);
-    let run = match has_parallel {
-        true => at!(here()=> __rt::dispatch!(backend, __stages #stages, cx #(, &#passed)*)),
-        false => at!(here()=> __stages #stages(__rt::Portable, cx #(, &#passed)*)),
+    let run = |back: bool, dual: bool| {
+        let stages = turbofish(&host.generics, at!(here()=> _, #back));
+        let backend =
+            if has_parallel(&function.body) { at!(here()=> backend) } else { at!(here()=> portable) };
+        let dispatch = if dual { at!(here()=> dispatch_dual) } else { at!(here()=> dispatch) };
+        at!(here()=> __rt::#dispatch!(#backend, __stages #stages, cx #(, &#passed)*))
     };
+    let (grad, dual, forward) = (signature.options.grad, signature.options.dual, run(false, false));
+    let launch = if grad || dual {
+        let list = passed.iter().rev().fold(at!(here()=> ()), |rest, first| at!(here()=> (#first, #rest)));
+        let wanted = [(true, false), (false, true), (true, true)]
+            .into_iter()
+            .filter(|v| (grad || !v.0) && (dual || !v.1));
+        let arms = wanted
+            .map(|(back, dual)| (back, dual, run(back, dual)))
+            .map(|(back, dual, run)| at!(here()=> (#back, #dual) => #run,));
+        at!(here()=> binder.launch_with_derivatives(#list, |backend, cx, variant, &#list| match (variant.back, variant.dual) {
+            (false, false) => #forward,
+            #(#arms)*
+            _ => ::core::unreachable!(),
+        }))
+    } else {
+        at!(here()=> binder.launch(|backend, cx| #forward))
+    };
+    let (replays_writes, reruns) =
+        adjoint.map_or((false, false), |adjoint| (adjoint.replays_writes, adjoint.reruns));
+    let mut shared = false;
+    walk(&function.body, &mut |stmt| {
+        shared |= matches!(stmt, Stmt::Parallel(parallel) if !parallel.shared.is_empty())
+    });
+    let abilities = at!(here()=> grad: #grad, dual: #dual, replays_writes: #replays_writes, reruns: #reruns, shared: #shared,);
+    let bind = bind(signature, abilities);
     let body = at!(here()=>
         fn __stages #generics(
             executor: __X,
@@ -148,9 +202,21 @@ fn kernel(signature: &Signature, has_parallel: bool, body: TokenStream) -> Token
             #body
         }
         #bind
-        binder.launch(#name, |backend, cx| #run)
+        #launch
     );
     host_function(signature, at!(here()=> #[track_caller]), body)
+}
+
+/// The generic twin of a `#[func]`, as its own body and its host function name it.
+fn callee(Signature { host, kind, owner, .. }: &Signature) -> TokenStream {
+    let (name, associated) = (&host.ident, associated_name(&host.ident));
+    let arguments =
+        turbofish(&host.generics, if *kind == Kind::Func { TokenStream::new() } else { at!(here()=> _, _) });
+    match &owner.implements {
+        _ if *kind == Kind::Func => at!(here()=> #name #arguments::run),
+        Some(path) => at!(here()=> <Self as #path>::#associated #arguments),
+        None => at!(here()=> Self::#associated #arguments),
+    }
 }
 
 fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
@@ -167,10 +233,11 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
     let cfgs: Vec<_> = signature.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
     let prefix =
         at!(here()=> #(#cfgs)* #[doc(hidden)] #quiet #[cfg_attr(not(debug_assertions), inline(always))] #vis);
-    let (mode, clause): (GenericParam, _) =
-        (parse_quote!(__M: ::fieldloom::__private::Mode), &host.generics.where_clause);
+    let how: [GenericParam; 2] =
+        [parse_quote!(__M: ::fieldloom::__private::Mode), parse_quote!(__P: ::fieldloom::__private::Pass)];
+    let (callee, clause) = (callee(signature), &host.generics.where_clause);
 
-    let (callee, twin) = if signature.kind == Kind::Func {
+    let twin = if signature.kind == Kind::Func {
         let types = host.generics.type_params().map(|param| &param.ident);
         let bare_params = host.generics.params.iter().filter_map(|param| match param {
             GenericParam::Type(param) => Some(param.ident.to_token_stream()),
@@ -181,22 +248,16 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
             host.generics.params.iter().partition(|param| matches!(param, GenericParam::Lifetime(_)));
         let arguments = turbofish(&host.generics, TokenStream::new());
         // A braced struct lives only among types, so it can share the function's name, imports and turbofish.
-        let twin = at!(here()=>
+        at!(here()=>
             #(#cfgs)* #[doc(hidden)] #[allow(non_camel_case_types, dead_code)]
             #vis struct #name<#(#bare_params),*> { types: ::core::marker::PhantomData<(#(fn(&#types),)*)> }
             #(#cfgs)* impl<#(#bounded),*> #name #arguments #clause {
-                #prefix fn run<#(#lifetimes,)* #mode>(cx: &__M, #inputs) -> #output { #imports #body }
+                #prefix fn run<#(#lifetimes,)* #(#how),*>(cx: &__M, pass: __P, #inputs) -> #output { #imports #body }
             }
-        );
-        (at!(here()=> #name #arguments::run), twin)
+        )
     } else {
         let (associated, method) = (associated_name(name), method_name(name));
-        let (generics, arguments) =
-            (with_param(&host.generics, mode), turbofish(&host.generics, at!(here()=> _)));
-        let callee = match &signature.owner.implements {
-            Some(path) => at!(here()=> <Self as #path>::#associated #arguments),
-            None => at!(here()=> Self::#associated #arguments),
-        };
+        let generics = with_params(&host.generics, how);
         // A trait provides this once for all its implementations.
         let method = host.receiver().filter(|_| signature.owner.implements.is_none()).map(|_| {
             let (this, others, more) = (&passed[0], &passed[1..], &each_input[1..]);
@@ -208,32 +269,35 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
                 _ => (each_input[0].clone(), this.to_token_stream()),
             };
             at!(here()=>
-                #prefix fn #method #generics(self, cx: &__M, _: &'static str, #input #(#more)*) -> #output #clause {
+                #prefix fn #method #generics(self, cx: &__M, pass: __P, #input #(#more)*) -> #output #clause {
                     ::fieldloom::__private::discard(self);
-                    #callee(cx, #opened, #(#others),*)
+                    #callee(cx, pass, #opened, #(#others),*)
                 }
             )
         });
-        let head = at!(here()=> fn #associated #generics(cx: &__M, #inputs) -> #output #clause);
+        let head = at!(here()=> fn #associated #generics(cx: &__M, pass: __P, #inputs) -> #output #clause);
         let Some(body) = body else {
             let attrs = &signature.attrs;
             return at!(here()=> #(#attrs)* #host; #(#cfgs)* #[doc(hidden)] #quiet #head; #method);
         };
-        (callee, at!(here()=> #prefix #head { #imports #body } #method))
+        at!(here()=> #prefix #head { #imports #body } #method)
     };
 
     let lent = params.iter().zip(&passed).filter(|(param, _)| param.passing == Passing::Mutable);
     let unbind = lent.map(|(Param { name, .. }, value)| at!(here()=> __rt::Arg::unbind(#name, #value);));
-    let bind = bind(signature);
+    let bind = bind(signature, TokenStream::new());
     let call = at!(here()=>
         #bind
-        let result = binder.call(|cx| #callee(cx, #(&#mutability #passed),*));
+        let result = binder.call(|cx| #callee(cx, "", #(&#mutability #passed),*));
         #(#unbind)*
         result
     );
     let inline =
         (!signature.attrs.iter().any(|attr| attr.path().is_ident("inline"))).then(|| at!(here()=> #[inline]));
+    // A tape names the line that gave it a field.
+    let tracked =
+        params.iter().any(|param| param.passing != Passing::Value).then(|| at!(here()=> #[track_caller]));
     // A function that only kernels call is used through its twin.
-    let host = host_function(signature, at!(here()=> #inline #[allow(dead_code)]), call);
+    let host = host_function(signature, at!(here()=> #inline #tracked #[allow(dead_code)]), call);
     at!(here()=> #host #twin)
 }

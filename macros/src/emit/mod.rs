@@ -1,10 +1,12 @@
 //! From checked IR to Rust. The output is calls into `fieldloom::__private`, generic over the mode.
 
+mod back;
 mod call;
 mod flow;
 mod item;
 mod parallel;
 mod place;
+mod pullback;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +15,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 
 use crate::ir::{Check, Expr, Function, Report, Stmt, Var};
+use crate::signature::{Kind, Signature};
 pub use item::{function, required, stub};
 
 /// Like `quote!`, but errors in the tokens point at `$span`. They keep the macro's hygiene, so they cannot
@@ -32,6 +35,8 @@ pub fn here() -> Span {
 struct Emitter<'a> {
     function: &'a Function,
     is_kernel: bool,
+    /// Whether a tape or forward mode may want to know what a parallel loop does.
+    has_derivatives: bool,
     /// The joins that are open, outermost first.
     joins: Vec<flow::Join>,
     /// The Rust labels to leave by when no lane is left, innermost last.
@@ -55,10 +60,11 @@ fn site(span: Span) -> String {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(function: &'a Function, is_kernel: bool) -> Self {
+    fn new(signature: &Signature, function: &'a Function) -> Self {
         Emitter {
             function,
-            is_kernel,
+            is_kernel: signature.kind == Kind::Kernel,
+            has_derivatives: signature.options.grad || signature.options.dual,
             joins: Vec::new(),
             regions: Vec::new(),
             loops: 0,
@@ -91,8 +97,8 @@ impl<'a> Emitter<'a> {
         match stmt {
             Stmt::Let(var, ty, expr) => {
                 let (name, info) = (self.var(*var), &self.function.vars[*var]);
-                let mut value = self.expr(expr, info.span);
-                if info.name.is_some() && !matches!(expr, Expr::Unset) {
+                let mut value = self.expr_with(expr, info.span, None);
+                if info.name.is_some() && !info.borrowed && !matches!(expr, Expr::Unset) {
                     value = at!(info.span=> __rt::bind(&#value));
                 }
                 let ty = ty.as_ref().map(|ty| at!(info.span=> : __rt::V<#ty, _>));
@@ -120,6 +126,11 @@ impl<'a> Emitter<'a> {
                 let body = self.block(body);
                 at!(Span::call_site()=> { #items #body })
             }
+            Stmt::Unused(body) => {
+                let body = self.block(body);
+                at!(here()=> if false { #body })
+            }
+            Stmt::Back(back) => self.back(back),
             Stmt::Report(kind, subject, closure, span) => {
                 let (subject, site) = (self.var(*subject), site(*span));
                 match kind {

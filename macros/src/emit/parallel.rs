@@ -4,23 +4,32 @@ use proc_macro2::{Ident, TokenStream};
 
 use super::place::op_code;
 use super::{Emitter, at, site};
-use crate::ir::{Parallel, Step, Survey, UpdateOp};
+use crate::ir::{Parallel, Role, Step, Survey, UpdateOp};
 use crate::uses::{bounded_cost, is_small_body};
 
 impl Emitter<'_> {
     /// Brings the outer variables into a loop, and gives those whose fields it writes. Each member of an `Args`
     /// struct gets its own permission, so that the others are read by plain loads.
-    fn captures(&self, Parallel { span, shared, crossing, .. }: &Parallel) -> (TokenStream, Vec<Ident>) {
+    fn captures(
+        &self,
+        Parallel { span, role, shared, crossing, .. }: &Parallel,
+    ) -> (TokenStream, Vec<Ident>) {
         let (span, mut written) = (*span, Vec::new());
         let captures = crossing.captures.iter().map(|&var| {
             let name = self.var(var);
+            let (read, write) = match role {
+                _ if crossing.gradients.contains(&var) => (at!(span=> ReadGradient), at!(span=> Gradient)),
+                Role::Forward => (at!(span=> Read), at!(span=> Write)),
+                _ => (at!(span=> Read), at!(span=> Replay)),
+            };
             let writes = crossing.written.iter().filter(|part| part.root == var);
             let vouched = shared.iter().filter(|part| writes.clone().any(|own| own.holds(part) || part.holds(own)));
-            let parts = writes.clone().map(|part| (part, at!(span=> Write)));
+            let parts = writes.clone().map(|part| (part, write.clone()));
             let mut parts: Vec<_> = parts.chain(vouched.map(|part| (part, at!(span=> Shared)))).collect();
-            written.extend((!parts.is_empty()).then(|| name.clone()));
+            // An adjoint also has writes that never run.
+            written.extend((!parts.is_empty() || *role == Role::Adjoint).then(|| name.clone()));
             let whole = parts.iter().rposition(|(part, _)| part.steps.is_empty());
-            let permission = whole.and_then(|last| parts.drain(..=last).next_back()).map_or(at!(span=> Read), |part| part.1);
+            let permission = whole.and_then(|last| parts.drain(..=last).next_back()).map_or(read, |part| part.1);
             let parts = parts.iter().map(|(part, permission)| {
                 let members = part.steps.iter().filter_map(|step| if let Step::Member(member) = step { Some(member) } else { None });
                 let members = at!(span=> #(.#members)*);
@@ -77,11 +86,14 @@ impl Emitter<'_> {
         }
 
         let plan = match crossing.survey {
-            Survey::Never if crossing.asked.is_empty() => at!(span=> ::core::option::Option::None),
+            Survey::Never if crossing.asked.is_empty() && !self.has_derivatives => {
+                at!(span=> ::core::option::Option::None)
+            }
             when => {
                 let (always, asked) =
                     (when == Survey::Always, crossing.asked.iter().map(|&var| self.var(var)));
-                at!(span=> __X::survey(#always #(|| __rt::has_own_methods(&#asked))*, &cx, #domain, &|cx, &#item| {
+                let role = Ident::new(&format!("{:?}", parallel.role), span);
+                at!(span=> __X::survey(__rt::Role::#role, #always #(|| __rt::has_own_methods(&#asked))*, &cx, #domain, &|cx, &#item| {
                     #captures
                     let (mut cx, drain) = (*cx, &mut ());
                     #counts

@@ -122,19 +122,28 @@ impl Emitter<'_> {
     }
 
     pub(super) fn update(&mut self, place: &Place, op: UpdateOp, operand: Operand) -> TokenStream {
-        let (op, site, span) = (op_code(op), site(place.span), place.span);
-        let (function, operands) = match operand {
-            Operand::Value(value) => (at!(span=> update::<#op, _, _, _, _>), vec![self.var(value)]),
-            Operand::Product(a, b) => {
-                (at!(span=> update_by_product::<#op, _, _, _, _, _, _>), vec![self.var(a), self.var(b)])
-            }
+        let (site, check) = (site(place.span), self.check_written(place));
+        let update = self.accumulate(place, op, operand, at!(place.span=> #site), true);
+        at!(place.span=> #check #update)
+    }
+
+    /// An update or its pullback. Without `writes`, it gets a copy of the place's last step.
+    pub(super) fn accumulate(
+        &mut self,
+        place: &Place,
+        op: UpdateOp,
+        operand: Operand,
+        pass: TokenStream,
+        writes: bool,
+    ) -> TokenStream {
+        let (op, span, operands) = (op_code(op), place.span, self.vars(&operand.vars()));
+        let function = match operand {
+            Operand::Value(_) => at!(span=> update::<#op, _, _, _, _, _>),
+            Operand::Product(..) => at!(span=> update_by_product::<#op, _, _, _, _, _, _, _>),
         };
-        let check = self.check_written(place);
-        let update = self.visit(
-            place,
-            true,
-            |slot| at!(span=> __rt::#function(&cx, #site, &mut #slot, #(&#operands),*)),
-        );
-        at!(span=> #check #update)
+        self.visit(place, writes, |slot| {
+            let slot = if writes { slot.clone() } else { at!(span=> { #slot }) };
+            at!(span=> __rt::#function(&cx, #pass, &mut #slot, #(&#operands),*))
+        })
     }
 }

@@ -4,15 +4,16 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 
 use super::place::pick;
 use super::{Emitter, at, site};
-use crate::ir::{Expr, LiteralType, Record, Var};
+use crate::ir::{Expr, LiteralType, Record, Var, has_pullback};
 use crate::lower::text;
 
 impl Emitter<'_> {
-    fn vars(&self, vars: &[Var]) -> Vec<Ident> {
+    pub(super) fn vars(&self, vars: &[Var]) -> Vec<Ident> {
         vars.iter().map(|&var| self.var(var)).collect()
     }
 
-    pub(super) fn expr(&mut self, expr: &Expr, span: Span) -> TokenStream {
+    /// With a `pass`, an operation or a call is its own pullback.
+    pub(super) fn expr_with(&mut self, expr: &Expr, span: Span, pass: Option<TokenStream>) -> TokenStream {
         match expr {
             Expr::Constant(tokens) => at!(span=> __rt::constant(&cx, #tokens)),
             Expr::Int(value, ty) => {
@@ -63,19 +64,27 @@ impl Emitter<'_> {
                 }
             }
             Expr::Parts(whole, count) => {
-                let whole = self.var(*whole);
-                at!(span=> __rt::parts::<#count, _, _>(&cx, &#whole))
+                let (whole, pass) = (self.var(*whole), pass.unwrap_or(at!(span=> "")));
+                at!(span=> __rt::parts::<#count, _, _, _>(&cx, #pass, &#whole))
             }
             Expr::Op(name, generics, operands) => {
-                let (name, site) = (Ident::new(name, Span::mixed_site().located_at(span)), site(span));
-                let generics = (!generics.is_empty()).then(|| at!(span=> ::<#generics, _>));
+                let (site, hole) = (site(span), has_pullback(name).then(|| at!(span=> , _)));
+                let (name, pass) = (
+                    Ident::new(name, Span::mixed_site().located_at(span)),
+                    pass.unwrap_or(at!(span=> #site)),
+                );
+                let generics = (!generics.is_empty()).then(|| at!(span=> ::<#generics, _ #hole>));
                 let operands = operands.iter().map(|&var| {
                     let name = self.var(var);
                     at!(self.span(var)=> &#name)
                 });
-                at!(span=> __rt::#name #generics(&cx, #site, #(#operands),*))
+                at!(span=> __rt::#name #generics(&cx, #pass, #(#operands),*))
             }
-            Expr::Call(callee, arguments) => self.call(callee, arguments, span),
+            Expr::Call(callee, arguments) => self.call(callee, arguments, span, pass),
+            Expr::IsEmpty(stack) => {
+                let stack = self.var(*stack);
+                at!(span=> #stack.is_empty(&cx))
+            }
             Expr::FetchAdd(place, value) => {
                 let value = self.var(*value);
                 self.visit(place, false, |cell| at!(span=> __rt::fetch_add(&cx, &mut #cell, &#value)))

@@ -90,17 +90,15 @@ impl Lower<'_> {
             // It takes nothing, so it is a constant in all but name.
             return Ok(self.define(span, Expr::Constant(quote!(#call))));
         }
-        let associated =
-            path.qself.is_some() || owner.is_some_and(|ty| ty.to_string().starts_with(char::is_uppercase));
-        let callee =
-            if associated { Callee::Associated(path.clone()) } else { Callee::Func(path.path.clone()) };
-        let arguments = if !associated && ["vec2", "vec3", "vec4"].iter().any(|vec| name == vec) {
-            // These are generic, so their literals get no type from the signature.
-            let hint = if let Hint::Like(_) = hint { Hint::Free } else { hint };
-            self.alike(args, hint)?.into_iter().map(Argument::Value).collect()
-        } else {
-            self.arguments(&args, Hint::Argument)?
-        };
+        let callee = Callee::of_path(path);
+        let arguments =
+            if matches!(callee, Callee::Func(_)) && ["vec2", "vec3", "vec4"].iter().any(|vec| name == vec) {
+                // These are generic, so their literals get no type from the signature.
+                let hint = if let Hint::Like(_) = hint { Hint::Free } else { hint };
+                self.alike(args, hint)?.into_iter().map(Argument::Value).collect()
+            } else {
+                self.arguments(&args, Hint::Argument)?
+            };
         Ok(self.define(span, Expr::Call(callee, arguments)))
     }
 

@@ -10,7 +10,7 @@ use super::control::{End, TargetKind};
 use super::expr::is_integer_type;
 use super::literal::{Hint, Number, number};
 use super::{Binding, Destination, Flow, Lower, bare, only_inert, refuse, text};
-use crate::ir::{Expr, Label, Parallel, Place, Stmt, Var};
+use crate::ir::{Expr, Parallel, Role, Stmt, Var, loop_over};
 
 /// `#[unroll]` writes a body out at most this many times; a longer loop stays a loop.
 const MOST_COPIES: i128 = 256;
@@ -253,13 +253,9 @@ impl Lower<'_> {
             }
             Some(&Axis::Range(range, ref length)) => {
                 let (label, before) = (self.label(), self.flow.clone());
-                let state = self.temporary(span);
-                self.out.push(Stmt::Let(state, None, Expr::Op("begin", quote!(), vec![range])));
-                let (body, ()) = self.nested(|this| {
-                    let item = this.next_item(span, label, range, state);
-                    inner(this, item)
-                })?;
-                self.out.push(Stmt::Loop(label, Some(range), body));
+                let item = self.temporary(span);
+                let (body, ()) = self.nested(|this| inner(this, item))?;
+                self.out.extend(loop_over(&mut self.vars, label, range, item, body));
                 self.unrolled.extend(length.clone().map(|length| (label, length)));
                 self.flow = before;
                 Ok(())
@@ -274,17 +270,6 @@ impl Lower<'_> {
                 this.iteration(&syntax.body)
             }),
         }
-    }
-
-    /// Leaves the loop if the range is used up, and otherwise moves on. Moving on before the body runs keeps
-    /// the counter out of the joins inside it, so it stays the same in all lanes.
-    fn next_item(&mut self, span: Span, label: Label, range: Var, state: Var) -> Var {
-        let now = self.define(span, Expr::Read(Place::whole(state, span)));
-        let more = self.op(span, "more", [range, now]);
-        self.out.push(Stmt::If(more, Vec::new(), vec![Stmt::Exit(label)]));
-        let next = self.op(span, "advance", [range, now]);
-        self.out.push(Stmt::Assign(Place::whole(state, span), next));
-        self.op(span, "item", [range, now])
     }
 
     fn parallel_loop(&mut self, syntax: &syn::ExprForLoop, marks: &Marks) -> Result<()> {
@@ -318,6 +303,7 @@ impl Lower<'_> {
         let span = syntax.for_token.span;
         self.out.push(Stmt::Parallel(Parallel {
             span,
+            role: Role::Forward,
             domain,
             item,
             body,

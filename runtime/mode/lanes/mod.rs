@@ -4,12 +4,13 @@ mod float;
 mod int;
 mod memory;
 mod register;
+mod replay;
 mod strided;
 mod truth;
 mod update;
 mod width;
 
-use super::{Mention, Mode, One, Site, Splits, View, scoped};
+use super::{Mention, Mode, One, Site, Splits, View, no_tangents, scoped};
 use crate::launch::Task;
 use crate::simd::{Isa, Mask, On};
 use crate::value::{Element, Prim, V, Zip, op};
@@ -125,6 +126,8 @@ impl<I: Isa> Mode for Lanes<I> {
     type Reg<S: Prim> = S::Register<I>;
     type Cell = Cell<I>;
     const LANES: usize = I::LANES;
+
+    no_tangents!();
 
     #[inline(always)]
     fn op_scope<R>(&self, f: impl FnOnce() -> R) -> R {
@@ -317,6 +320,17 @@ impl<I: Isa> Mode for Lanes<I> {
     }
 
     #[inline(always)]
+    fn is_gradient(&self, cell: &Cell<I>) -> bool {
+        cell.planes.permission.is_gradient()
+    }
+
+    #[inline(always)]
+    unsafe fn take_cell<T: Element>(&self, cell: &Cell<I>) -> V<T, Self> {
+        // SAFETY: passed on to the caller.
+        unsafe { replay::take(self, cell) }
+    }
+
+    #[inline(always)]
     unsafe fn load<T: Element>(&self, cell: &Cell<I>) -> V<T, Self> {
         // SAFETY: passed on to the caller.
         unsafe { memory::load(self, cell) }
@@ -325,18 +339,29 @@ impl<I: Isa> Mode for Lanes<I> {
     #[inline(always)]
     unsafe fn store<T: Element>(&self, cell: &Cell<I>, value: &V<T, Self>) {
         // SAFETY: passed on to the caller.
-        unsafe { memory::store(self, cell, value) }
+        unsafe {
+            if replay::may_write::<T, I>(self, cell) {
+                memory::store(self, cell, value)
+            }
+        }
     }
 
     #[inline(always)]
     unsafe fn update<const OP: u8, T: Element>(&self, cell: &Cell<I>, value: &V<T, Self>) {
         // SAFETY: passed on to the caller.
-        unsafe { update::update::<OP, T, I>(self, cell, value) }
+        unsafe {
+            if replay::may_write::<T, I>(self, cell) {
+                update::update::<OP, T, I>(self, cell, value)
+            }
+        }
     }
 
     #[inline(always)]
     unsafe fn fetch_add<S: Prim>(&self, cell: &Cell<I>, value: V<S, Self>) -> V<S, Self> {
-        // SAFETY: passed on to the caller.
-        unsafe { update::fetch_add(self, cell, value) }
+        // SAFETY: passed on to the caller. The result is a read, so this write is never discarded.
+        unsafe {
+            replay::may_write::<S, I>(self, cell);
+            update::fetch_add(self, cell, value)
+        }
     }
 }

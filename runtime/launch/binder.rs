@@ -1,0 +1,185 @@
+//! The way from a host call into a kernel or a `#[func]`.
+
+use std::any::Any;
+
+use super::program::{Abilities, Program};
+use super::saved::{self, Arguments, Stages, Variant};
+use super::task::{Task, report_faults};
+use super::width::Backend;
+use crate::autodiff::Session;
+use crate::device::{Device, Engine};
+use crate::field::{Field, Raw};
+use crate::mode::{List, One, Permission, View};
+use crate::value::{Element, V, Value, planes};
+
+/// Collects a call's fields, and keeps the views of its lists.
+pub struct Binder {
+    abilities: &'static Abilities,
+    engine: Option<Engine>,
+    /// The parameter being bound, which names a field that has no name of its own.
+    parameter: Option<&'static str>,
+    lists: Vec<Box<dyn Any>>,
+    /// The fields so far.
+    slots: usize,
+    session: Option<Box<Session>>,
+}
+
+impl Binder {
+    /// The only way to get a binder, and so the only way to get a view.
+    ///
+    /// # Safety
+    /// The binder and each borrow that is bound to it outlive every use of the values, and nothing else uses
+    /// those arguments meanwhile. The abilities are true of the kernel. The macros see to that.
+    #[inline(always)]
+    pub unsafe fn start(abilities: &'static Abilities) -> Self {
+        Binder { abilities, engine: None, parameter: None, lists: Vec::new(), slots: 0, session: None }
+    }
+
+    /// Says which parameter is bound next.
+    #[inline(always)]
+    pub fn at(&mut self, parameter: &'static str) -> &mut Self {
+        self.parameter = Some(parameter);
+        self
+    }
+
+    /// Says that the fields that follow are parts of a parameter. Those without a name go by their source text.
+    #[inline(always)]
+    pub fn within(&mut self) {
+        self.parameter = None;
+    }
+
+    /// Runs a kernel on the most cautious device among its fields.
+    #[inline(always)]
+    #[track_caller]
+    pub fn launch<R: Element>(&mut self, mut kernel: impl FnMut(Backend, &One) -> V<R, One>) -> R {
+        match self.session.take() {
+            None => self.plainly(kernel),
+            Some(session) => {
+                self.within_session(session, &|| None, &mut |backend, cx, _| kernel(backend, cx))
+            }
+        }
+    }
+
+    /// The same for a kernel that has derivatives.
+    #[inline(always)]
+    #[track_caller]
+    pub fn launch_with_derivatives<A: Arguments, R: Element>(
+        &mut self,
+        arguments: A,
+        stages: Stages<A, R>,
+    ) -> R {
+        let Some(session) = self.session.take() else {
+            return self.plainly(|backend, cx| stages(backend, cx, Variant::default(), &arguments));
+        };
+        let program = || Some(saved::program(self.abilities, self.engine(), &arguments, stages));
+        self.within_session(session, &program, &mut |backend, cx, variant| {
+            stages(backend, cx, variant, &arguments)
+        })
+    }
+
+    /// Runs a `#[func]` for the host.
+    #[inline(always)]
+    #[track_caller]
+    pub fn call<R: Element>(&mut self, mut func: impl FnMut(&One) -> V<R, One>) -> R {
+        if let Some(session) = self.session.take() {
+            return self.within_session(session, &|| None, &mut |_, cx, _| func(cx));
+        }
+        let task = Task::new(None);
+        // SAFETY: as in `plainly`.
+        R::lower(func(&unsafe { One::new(&task, self.engine == Some(Engine::Checked)) }))
+    }
+
+    #[inline(always)]
+    fn engine(&self) -> Engine {
+        self.engine.unwrap_or_else(|| Device::default().engine())
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn plainly<R: Element>(&self, kernel: impl FnOnce(Backend, &One) -> V<R, One>) -> R {
+        let (engine, abilities) = (self.engine(), self.abilities);
+        let task = Task::new((!abilities.is_func).then_some(abilities.name));
+        // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
+        let cx = unsafe { One::new(&task, engine == Engine::Checked) };
+        R::lower(report_faults(|| kernel(Backend::of(engine), &cx)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn within_session<R: Element>(
+        &self,
+        session: Box<Session>,
+        program: &dyn Fn() -> Option<Box<dyn Program>>,
+        kernel: &mut dyn FnMut(Backend, &One, Variant) -> V<R, One>,
+    ) -> R {
+        let mut result = R::ZERO;
+        session.launch(planes::has_floats::<R>(), program, &mut |run| match run {
+            None => result = self.plainly(|backend, cx| kernel(backend, cx, Variant::default())),
+            Some(run) => saved::traced(self.abilities, self.engine(), run, &mut |backend, cx, variant| {
+                result = R::lower(kernel(backend, cx, variant));
+            }),
+        });
+        result
+    }
+
+    /// The session, which the first field starts: a call with no fields costs nothing.
+    #[inline(always)]
+    fn session(&mut self) -> Option<&mut Session> {
+        if self.slots == 0 {
+            self.session = Session::start(self.abilities);
+        }
+        self.session.as_deref_mut()
+    }
+
+    #[inline(always)]
+    pub(super) fn reads<T: Element, const N: usize>(&mut self, field: &Field<T, N>) -> V<Field<T, N>, One> {
+        if let Some(session) = self.session() {
+            session.bind(field);
+        }
+        self.view(field.raw(), Permission::Read)
+    }
+
+    #[inline(always)]
+    pub(super) fn writes<T: Element, const N: usize>(
+        &mut self,
+        field: &mut Field<T, N>,
+    ) -> V<Field<T, N>, One> {
+        let raw = match self.session() {
+            Some(session) => session.bind_mut(field),
+            None => field.raw_mut(),
+        };
+        self.view(raw, Permission::Write)
+    }
+
+    #[inline(always)]
+    fn view<T: Element, const N: usize>(
+        &mut self,
+        raw: Raw<'_, N>,
+        permission: Permission,
+    ) -> V<Field<T, N>, One> {
+        // Lanes hold the position of a cell in 32 bits.
+        let widest = if raw.len > i32::MAX as usize { Engine::Portable } else { raw.engine };
+        self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
+        self.slots += 1;
+        V::new(View::new::<T>(Raw { name: raw.name.or(self.parameter), ..raw }, self.slots - 1, permission))
+    }
+
+    pub(super) fn list<F: Value + 'static>(
+        &mut self,
+        entries: Vec<V<F, One>>,
+        permission: Permission,
+    ) -> List<F> {
+        let list = List::new(&entries, permission);
+        self.lists.push(Box::new(entries));
+        list
+    }
+}
+
+/// Runs kernel-language code that takes no fields, for the host.
+#[inline(always)]
+pub(crate) fn on_host<R: Element>(code: impl FnOnce(&One) -> V<R, One>) -> R {
+    let task = Task::new(None);
+    // SAFETY: `task` outlives the call, and only an element comes out of it.
+    R::lower(code(&unsafe { One::new(&task, false) }))
+}

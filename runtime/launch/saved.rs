@@ -1,0 +1,98 @@
+//! A launch that a tape keeps, to run it backward or again.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use super::program::{Abilities, Program, Run, Way};
+use super::task::{Task, report_faults};
+use super::trace::Trace;
+use super::width::Backend;
+use crate::device::Engine;
+use crate::mode::{One, Permission, Rebinder};
+use crate::value::{Element, V, Value};
+
+/// Which of a kernel's bodies to run.
+#[derive(Clone, Copy, Default)]
+pub struct Variant {
+    pub back: bool,
+    pub dual: bool,
+}
+
+/// A kernel's arguments, as `(first, (second, ()))`.
+pub trait Arguments: Copy {
+    fn rebind(&self, rebinder: &mut Rebinder) -> Self;
+}
+
+impl Arguments for () {
+    fn rebind(&self, _: &mut Rebinder) {}
+}
+
+impl<T: Value + ?Sized, Rest: Arguments> Arguments for (V<T, One>, Rest) {
+    fn rebind(&self, rebinder: &mut Rebinder) -> Self {
+        (rebinder.copy(&self.0), self.1.rebind(rebinder))
+    }
+}
+
+pub type Stages<A, R> = fn(Backend, &One, Variant, &A) -> V<R, One>;
+
+/// Runs a kernel under a trace.
+#[track_caller]
+pub(super) fn traced(
+    abilities: &'static Abilities,
+    engine: Engine,
+    run: &Run,
+    kernel: &mut dyn FnMut(Backend, &One, Variant),
+) {
+    // Only scalar code reports each cell. Every run of one launch must round alike, or a branch could flip.
+    let widest = match (abilities.shared || run.way == Way::Exact, run.dual) {
+        (true, _) => Engine::Portable,
+        (_, true) => Engine::Avx2,
+        _ => Engine::Avx512,
+    };
+    let trace = Trace::new(run, abilities);
+    let task = Task::traced((!abilities.is_func).then_some(abilities.name), &trace);
+    // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
+    let cx = unsafe { One::new(&task, engine == Engine::Checked) };
+    let variant = Variant { back: run.way == Way::Backward, dual: run.dual };
+    report_faults(|| kernel(Backend::of(engine.min(widest)), &cx, variant));
+}
+
+struct Saved<A, R: Element> {
+    abilities: &'static Abilities,
+    engine: Engine,
+    /// Their views have no storage.
+    arguments: A,
+    _lists: Vec<Box<dyn Any>>,
+    stages: Stages<A, R>,
+    result: PhantomData<R>,
+}
+
+// SAFETY: the arguments are plain data, apart from pointers into `_lists`, which never change.
+unsafe impl<A, R: Element> Send for Saved<A, R> {}
+// SAFETY: as for `Send`.
+unsafe impl<A, R: Element> Sync for Saved<A, R> {}
+
+pub(super) fn program<A: Arguments, R: Element>(
+    abilities: &'static Abilities,
+    engine: Engine,
+    arguments: &A,
+    stages: Stages<A, R>,
+) -> Box<dyn Program> {
+    let mut rebinder = Rebinder { fields: &[], permission: Permission::Write, lists: Vec::new() };
+    let arguments = arguments.rebind(&mut rebinder);
+    let saved: Box<dyn Program + '_> =
+        Box::new(Saved { abilities, engine, arguments, _lists: rebinder.lists, stages, result: PhantomData });
+    // SAFETY: the arguments' types may name lifetimes, but as values of a kernel they hold no reference.
+    unsafe { std::mem::transmute::<Box<dyn Program + '_>, Box<dyn Program>>(saved) }
+}
+
+impl<A: Arguments, R: Element> Program for Saved<A, R> {
+    unsafe fn run(&self, run: &Run) {
+        let permission = if run.way == Way::Backward { Permission::Replay } else { Permission::Write };
+        let mut rebinder = Rebinder { fields: run.fields, permission, lists: Vec::new() };
+        let arguments = self.arguments.rebind(&mut rebinder);
+        traced(self.abilities, self.engine, run, &mut |backend, cx, variant| {
+            (self.stages)(backend, cx, variant, &arguments);
+        });
+    }
+}

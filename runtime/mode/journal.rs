@@ -1,0 +1,140 @@
+//! What an adjoint overwrote while it ran a kernel's statements again, so that it can undo them.
+//!
+//! Each entry names leaves of a writable field of the running launch, and a journal ends with that launch.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::relaxed;
+use crate::value::planes::Addresses;
+
+/// Up to 32 leaves of one size, evenly spaced; or, if `lanes` is zero, all of many.
+struct Entry {
+    first: *mut u8,
+    step: usize,
+    size: usize,
+    lanes: u32,
+    /// Where its bytes start.
+    start: usize,
+}
+
+#[derive(Default)]
+struct Pages {
+    entries: Vec<Entry>,
+    bytes: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct Journal(RefCell<Pages>);
+
+/// Calls a function with the unsigned integer of a size.
+macro_rules! by_size {
+    ($size:expr, $function:ident $arguments:tt) => {
+        match $size {
+            1 => $function::<u8> $arguments,
+            2 => $function::<u16> $arguments,
+            4 => $function::<u32> $arguments,
+            _ => $function::<u64> $arguments,
+        }
+    };
+}
+
+/// Copies the leaves of some lanes to `kept`, where each lane has a place, or with `back` from there.
+///
+/// # Safety
+/// The leaves are alive and have the size of `S`, and `kept` has room up to the last lane.
+#[inline(always)]
+unsafe fn copy_lanes<S: crate::value::Prim>(entry: &Entry, kept: *mut u8, back: bool) {
+    for lane in super::each_bit(entry.lanes) {
+        let (leaf, kept) =
+            (entry.first.wrapping_add(lane.wrapping_mul(entry.step)).cast::<S>(), kept.cast::<S>());
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if back {
+                relaxed::store(leaf, kept.add(lane).read_unaligned());
+            } else {
+                kept.add(lane).write_unaligned(relaxed::load(leaf));
+            }
+        }
+    }
+}
+
+impl Entry {
+    /// # Safety
+    /// As for [`copy_lanes`], with `len` bytes at `kept`. No other thread is using the leaves of a whole entry.
+    #[inline]
+    unsafe fn copy(&self, kept: *mut u8, len: usize, back: bool) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.lanes != 0 {
+                return by_size!(self.size, copy_lanes(self, kept, back));
+            }
+            let size = if self.step == self.size { len } else { self.size };
+            for k in 0..len / size {
+                let (leaf, kept) = (self.first.add(k * self.step), kept.add(k * size));
+                if back { leaf.copy_from(kept, size) } else { kept.copy_from(leaf, size) }
+            }
+        }
+    }
+}
+
+impl Journal {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.borrow().entries.len()
+    }
+
+    /// # Safety
+    /// As for [`Entry::copy`], until the journal is dropped.
+    #[inline]
+    unsafe fn push(&self, first: *mut u8, step: usize, size: usize, lanes: u32, count: usize) {
+        let Pages { entries, bytes } = &mut *self.0.borrow_mut();
+        let entry = Entry { first, step, size, lanes, start: bytes.len() };
+        bytes.resize(entry.start + count * size, 0);
+        // SAFETY: passed on to the caller, and the room was just made.
+        unsafe { entry.copy(bytes.as_mut_ptr().add(entry.start), count * size, false) };
+        entries.push(entry);
+    }
+
+    /// Keeps the leaf at `first + l * step` for each lane `l` whose bit is set, of which there is at least one.
+    ///
+    /// # Safety
+    /// Those are leaves of `size` bytes in a writable field of this launch.
+    #[inline(never)]
+    pub unsafe fn keep_lanes(&self, first: *mut u8, step: usize, size: usize, lanes: u32) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.push(first, step, size, lanes, 32 - lanes.leading_zeros() as usize) }
+    }
+
+    /// Keeps one leaf of a range of cells.
+    ///
+    /// # Safety
+    /// The cells are in a writable field of this launch, which has a leaf of `size` bytes at `offset`. No parallel loop is
+    /// running, now or when this is undone.
+    pub unsafe fn keep_cells(&self, at: Addresses, offset: usize, size: usize, cells: Range<usize>) {
+        let step = if at.step == 0 { size } else { at.step };
+        let first = at.part(offset).base.wrapping_add(cells.start * step);
+        if !cells.is_empty() {
+            // SAFETY: passed on to the caller.
+            unsafe { self.push(first, step, size, 0, cells.len()) }
+        }
+    }
+
+    /// Puts back all that was kept since the journal had this length.
+    #[inline]
+    pub fn rewind(&self, len: usize) {
+        if self.len() > len {
+            self.undo(len);
+        }
+    }
+
+    #[inline(never)]
+    fn undo(&self, len: usize) {
+        let Pages { entries, bytes } = &mut *self.0.borrow_mut();
+        for entry in entries.drain(len..).rev() {
+            // SAFETY: whoever made the entry vouched for it, and its bytes are the last ones.
+            unsafe { entry.copy(bytes.as_mut_ptr().add(entry.start), bytes.len() - entry.start, true) };
+            bytes.truncate(entry.start);
+        }
+    }
+}
