@@ -34,7 +34,15 @@ pub fn log<T: Real>(x: T, base: T) -> T {
     x.ln() / base.ln()
 }
 
+/// The loop's own pullback would need a stack.
 #[func]
+#[inline(always)]
+fn powi_adjoint<T: Real>(x: T, n: i32, d: T) -> (T, i32) {
+    let slope = n as T * powi(x, n.saturating_sub(1));
+    (if n == 0 || slope == 0 && !d.is_finite() { 0 } else { d * slope }, 0)
+}
+
+#[func(adjoint = powi_adjoint)]
 #[inline(always)]
 pub fn powi<T: Real>(x: T, n: i32) -> T {
     let (mut power, mut square, mut left) = (T::ONE, x, n.unsigned_abs());

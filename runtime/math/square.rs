@@ -52,6 +52,7 @@ fn complementary<T: Scalar, const N: usize>(m: Matrix<T, N, N>, [a, b, c, d]: [i
 #[func]
 impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// Returns the inverse. A singular matrix gives infinities, NaNs or, through rounding, huge entries.
+    #[func(adjoint = inverse_adjoint)]
     pub fn inverse(self) -> Self {
         Self::from_cols(eliminate(self.row_vectors(), Self::IDENTITY.row_vectors())).transpose()
     }
@@ -65,6 +66,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// let m = Mat2::from_rows([[0.0, 2.0], [4.0, 1.0]]);
     /// assert_eq!(m.solve(vec2(6.0, 7.0)), vec2(1.0, 3.0));
     /// ```
+    #[func(adjoint = solve_adjoint)]
     pub fn solve(self, b: Vector<T, N>) -> Vector<T, N> {
         Vector::from_array(eliminate(self.row_vectors(), b.to_array()))
     }

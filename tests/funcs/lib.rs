@@ -49,3 +49,9 @@ pub fn scale<T: Scalar, const N: usize>(a: &mut Field<T, N>, factor: T) {
         a[p] *= factor;
     }
 }
+
+/// Moves `value` part of the way to `goal`, further the larger it is.
+#[func]
+pub fn relax(value: &mut f64, goal: f64) {
+    *value += (goal - *value) * value.tanh();
+}

@@ -1,6 +1,7 @@
 //! The polar, eigenvalue and singular value decompositions. Each size has its own module, with one function
 //! for each.
 
+mod rules;
 mod three;
 mod two;
 
@@ -11,6 +12,7 @@ use crate::value::{Matrix, Real, Vector};
 impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// Returns `(r, s)` with `self == r * s`, where `r` is the nearest rotation and `s` is symmetric.
     /// If `self` reflects, `s` has a negative eigenvalue. The matrix is 2×2 or 3×3.
+    #[func(adjoint = rules::polar)]
     pub fn polar(self) -> (Self, Self) {
         const { assert!(N == 2 || N == 3, "`polar` needs a 2x2 or 3x3 matrix") };
         if N == 2 {
@@ -24,6 +26,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
 
     /// Returns the eigenvalues of a symmetric 2×2 or 3×3 matrix in ascending order, and a rotation whose
     /// columns are their eigenvectors. It reads only the diagonal and the entries above it.
+    #[func(adjoint = rules::sym_eigen)]
     pub fn sym_eigen(self) -> (Vector<T, N>, Self) {
         const { assert!(N == 2 || N == 3, "`sym_eigen` needs a 2x2 or 3x3 matrix") };
         if N == 2 {
@@ -54,6 +57,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// ```compile_fail,E0080
     /// fieldloom::Mat4::IDENTITY.svd();
     /// ```
+    #[func(adjoint = rules::svd)]
     pub fn svd(self) -> (Self, Vector<T, N>, Self) {
         const { assert!(N == 2 || N == 3, "`svd` needs a 2x2 or 3x3 matrix") };
         if N == 2 {
