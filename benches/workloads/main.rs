@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod black_scholes;
+mod gradients;
 mod histogram;
 mod inputs;
 mod jacobi;
@@ -38,6 +39,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("mpm", mpm::measure),
     ("histogram", histogram::measure),
     ("launch", linear::launch),
+    ("grad_wave", gradients::wave),
+    ("grad_springs", gradients::springs),
 ];
 
 /// Times fieldloom's workloads and prints one JSON line for each.
@@ -69,10 +72,13 @@ fn main() -> ExitCode {
         let mut line =
             json!({ "workload": name, "impl": "fieldloom", "device": options.device, "simd": simd });
         match attempt(workload, &bench) {
-            Ok(Report { timing, checksum }) => {
+            Ok(Report { timing, forward, checksum }) => {
                 line["seconds"] = json!(timing.best);
                 line["first_seconds"] = json!(timing.first);
                 line["checksum"] = json!(checksum);
+                if let Some(forward) = forward {
+                    line["forward_seconds"] = json!(forward.best);
+                }
             }
             Err(message) => {
                 line["error"] = json!(message);

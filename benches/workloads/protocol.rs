@@ -23,6 +23,8 @@ pub struct Timing {
 
 pub struct Report {
     pub timing: Timing,
+    /// Of a gradient: the same program with no tape.
+    pub forward: Option<Timing>,
     pub checksum: Vec<f64>,
 }
 
@@ -76,7 +78,7 @@ impl Bench {
 
 impl Report {
     pub fn new(timing: Timing) -> Self {
-        Self { timing, checksum: Vec::new() }
+        Self { timing, forward: None, checksum: Vec::new() }
     }
 
     /// Appends the four weighted sums of one output, given row-major with its components last.
@@ -93,7 +95,7 @@ impl Report {
     }
 }
 
-#[kernel]
+#[kernel(grad)]
 pub fn copy<T: Element, const N: usize>(from: &Field<T, N>, to: &mut Field<T, N>) {
     for p in to.indices() {
         to[p] = from[p];

@@ -72,6 +72,22 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
     }
 }
 
+#[func]
+fn inverse_adjoint<T: Real, const N: usize>(m: Matrix<T, N, N>, d: Matrix<T, N, N>) -> Matrix<T, N, N> {
+    let turned = m.inverse().transpose();
+    -(turned * d * turned)
+}
+
+#[func]
+fn solve_adjoint<T: Real, const N: usize>(
+    m: Matrix<T, N, N>,
+    b: Vector<T, N>,
+    d: Vector<T, N>,
+) -> (Matrix<T, N, N>, Vector<T, N>) {
+    let db = m.transpose().solve(d);
+    (-db.outer(m.solve(b)), db)
+}
+
 /// Swaps rows `k` and `r` if that gives a larger pivot.
 #[func]
 #[inline(always)]

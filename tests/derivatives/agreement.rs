@@ -11,7 +11,9 @@ pub const CELLS: usize = 41;
 
 /// Numbers in `low..high` with no pattern, so that lanes diverge.
 pub fn spread(count: usize, low: f64, high: f64) -> Vec<f64> {
-    (0..count as i32).map(|i| low + (high - low) * (f64::from(scrambled(i, 100_003)) + 0.5) / 100_003.0).collect()
+    (0..count as i32)
+        .map(|i| low + (high - low) * (f64::from(scrambled(i, 100_003)) + 0.5) / 100_003.0)
+        .collect()
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -35,7 +37,11 @@ pub fn gradient(on: &Target, x: &[f64], weights: &[f64], program: impl Fn(&Line)
     tape.backward_with(&y, &weights).unwrap();
     let first = x.grad().to_vec();
     tape.backward_with(&y, &weights).unwrap();
-    assert_eq!(format!("{:?}", (x.grad().to_vec(), y.to_vec())), format!("{:?}", (&first, before)), "a second backward");
+    assert_eq!(
+        format!("{:?}", (x.grad().to_vec(), y.to_vec())),
+        format!("{:?}", (&first, before)),
+        "a second backward"
+    );
     first
 }
 
@@ -47,11 +53,18 @@ pub fn tangent(on: &Target, x: &[f64], direction: &[f64], program: impl Fn(&Line
 }
 
 /// The Hessian of `weights . program(x)` times `direction`.
-pub fn curvature(on: &Target, x: &[f64], [weights, direction]: [&[f64]; 2], program: impl Fn(&Line) -> Line) -> Vec<f64> {
+pub fn curvature(
+    on: &Target,
+    x: &[f64],
+    [weights, direction]: [&[f64]; 2],
+    program: impl Fn(&Line) -> Line,
+) -> Vec<f64> {
     let (mut x, mut y) = (on.line(x).with_grad(), None);
     x.set_dual(&on.line(direction));
     let weights = on.line(weights);
-    forward_mode(|| Tape::record(|| y = Some(program(&x))).backward_with(y.as_ref().unwrap(), &weights)).unwrap().unwrap();
+    forward_mode(|| Tape::record(|| y = Some(program(&x))).backward_with(y.as_ref().unwrap(), &weights))
+        .unwrap()
+        .unwrap();
     x.grad().dual().to_vec()
 }
 
@@ -76,11 +89,17 @@ pub fn assert_agreement(x: &[f64], program: impl Fn(&Target, &Line) -> Line) {
     let along = slope(x, direction, values);
     let bending = slope(x, direction, |x| gradient(&plain, x, weights, |x| program(&plain, x)));
     each_device(|on| {
-        let (reverse, forward) = (gradient(on, x, weights, |x| program(on, x)), tangent(on, x, direction, |x| program(on, x)));
+        let (reverse, forward) =
+            (gradient(on, x, weights, |x| program(on, x)), tangent(on, x, direction, |x| program(on, x)));
         assert_near(&reverse, &expected, 1e-6, "reverse mode");
         assert_near(&forward, &along, 1e-6, "forward mode");
         assert_near(&[dot(&reverse, direction)], &[dot(&forward, weights)], 1e-11, "the two modes");
-        assert_near(&curvature(on, x, [weights, direction], |x| program(on, x)), &bending, 1e-5, "the Hessian");
+        assert_near(
+            &curvature(on, x, [weights, direction], |x| program(on, x)),
+            &bending,
+            1e-5,
+            "the Hessian",
+        );
     });
 }
 

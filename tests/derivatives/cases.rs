@@ -185,11 +185,12 @@ fn stepped(x: &mut Line, other: &mut Line, y: &mut Line, op: i32, steps: i32) {
         x[i] = x[i] * x[i - 1].cos() + x[i - 1];
     }
     for i in 0..n {
-        y[0] += x[i] * match op {
-            0 | 4 => x[i],
-            2 => 1.0,
-            _ => other[i],
-        };
+        y[0] += x[i]
+            * match op {
+                0 | 4 => x[i],
+                2 => 1.0,
+                _ => other[i],
+            };
     }
 }
 
@@ -218,14 +219,18 @@ fn numbers(array: &Value) -> Vec<f64> {
 
 /// The arrays named `prefix` and then an input's name, end to end.
 fn joined(arrays: &Value, prefix: &str) -> Vec<f64> {
-    ["a", "b", "c", "x", "v", "m", "k", "dt"].iter().flat_map(|name| numbers(&arrays[format!("{prefix}{name}")])).collect()
+    ["a", "b", "c", "x", "v", "m", "k", "dt"]
+        .iter()
+        .flat_map(|name| numbers(&arrays[format!("{prefix}{name}")]))
+        .collect()
 }
 
 fn run(case: &Value, on: &Target, x: &Line) -> Line {
     let (op, params) = (case["op"].as_str().unwrap(), &case["params"]);
     let among = |names: &[&str]| names.iter().position(|name| *name == op).map(|k| k as i32);
     let integer = |name: &str, default| params[name].as_i64().unwrap_or(default) as i32;
-    let (size, mut y) = (case["inputs"]["a"]["shape"][0].as_u64(), on.zeros([numbers(&case["expect"]["value"]).len()]));
+    let (size, mut y) =
+        (case["inputs"]["a"]["shape"][0].as_u64(), on.zeros([numbers(&case["expect"]["value"]).len()]));
     if let Some((op, _)) = ELEMENTWISE.iter().find(|known| known.1 == op) {
         elementwise(x, &mut y, *op, integer("n", 0));
     } else if let Some(op) = among(&["cross", "outer", "dot", "matmul"]) {
@@ -235,10 +240,24 @@ fn run(case: &Value, on: &Target, x: &Line) -> Line {
         [square::<2>, square::<3>, square::<4>][size.unwrap() as usize - 2](x, &mut y, op);
     } else if let Some(op) = among(&FACTORED) {
         [factored::<2>, factored::<3>][size.unwrap() as usize - 2](x, &mut y, op);
-    } else if let Some(op) = among(&["while_loop", "guarded_branch", "triangular_loops", "running_product", "early_break"]) {
+    } else if let Some(op) =
+        among(&["while_loop", "guarded_branch", "triangular_loops", "running_product", "early_break"])
+    {
         summed(x, &mut y, op, params["limit"].as_f64().unwrap_or(f64::INFINITY));
-    } else if let Some(op) = among(&["diffusion_steps", "pendulum_steps", "in_place_square", "overwritten_store", "serial_recurrence"]) {
-        stepped(&mut x.clone(), &mut on.zeros([6]), &mut y, op, integer("steps", [0, 0, 3, 1, 0][op as usize]));
+    } else if let Some(op) = among(&[
+        "diffusion_steps",
+        "pendulum_steps",
+        "in_place_square",
+        "overwritten_store",
+        "serial_recurrence",
+    ]) {
+        stepped(
+            &mut x.clone(),
+            &mut on.zeros([6]),
+            &mut y,
+            op,
+            integer("steps", [0, 0, 3, 1, 0][op as usize]),
+        );
     } else {
         assert!(among(&["scatter_gather", "particle_to_grid"]).is_some(), "no program for {op}");
         let cell: Vec<_> = numbers(&case["inputs"]["cell"]).iter().map(|&cell| cell as i32).collect();
@@ -266,7 +285,11 @@ fn check(case: &Value, on: &Target) {
     compare("gradient by forward mode", (0..x.len()).map(forward).collect(), slopes);
     let direction = joined(inputs, "direction_");
     if !direction.is_empty() {
-        compare("Hessian product", curvature(on, &x, [&weights, &direction], program), joined(expect, "hvp_"));
+        compare(
+            "Hessian product",
+            curvature(on, &x, [&weights, &direction], program),
+            joined(expect, "hvp_"),
+        );
     }
 }
 

@@ -155,6 +155,8 @@ fn stages(x: &Line, work: &mut Line, y: &mut Line, steps: i32) {
 #[test]
 fn stages_with_reductions_and_serial_code_between_them() {
     for steps in [0, 1, 5] {
-        assert_agreement(&spread(CELLS, 0.5, 1.5), |on, x| launch(|x, y| stages(x, &mut on.zeros([CELLS]), y, steps))(on, x));
+        assert_agreement(&spread(CELLS, 0.5, 1.5), |on, x| {
+            launch(|x, y| stages(x, &mut on.zeros([CELLS]), y, steps))(on, x)
+        });
     }
 }

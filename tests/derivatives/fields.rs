@@ -7,8 +7,7 @@ use crate::support::{LARGE, each_cpu, each_device, fault, same_on_any_pool};
 
 #[kernel(grad, dual)]
 fn unflatten(x: &Line, u: &mut Field<f64, 3>) {
-    let (rows, columns) = (u.range(1), u.range(2));
-    for [i, j] in ndrange([rows, columns]) {
+    for [i, j] in ndrange([u.range(1), u.range(2)]) {
         u[[0, i, j]] = x[((i + 1) * u.extent(2) + j - 5) % x.extent(0)];
     }
 }
@@ -78,7 +77,9 @@ fn scatters(x: &Line, sums: &mut Line, peaks: &mut Line, y: &mut Line) {
 #[test]
 fn gathers_scatters_sums_and_greatest_values() {
     assert_agreement(&spread(CELLS, 0.1, 1.9), |on, x| {
-        launch(|x, y| scatters(x, &mut on.zeros([6]), &mut on.line(&[0.0, 9.0, 0.0, 0.0, -9.0, -9.0]), y))(on, x)
+        launch(|x, y| scatters(x, &mut on.zeros([6]), &mut on.line(&[0.0, 9.0, 0.0, 0.0, -9.0, -9.0]), y))(
+            on, x,
+        )
     });
 }
 

@@ -20,7 +20,8 @@ fn methods(x: &Line, y: &mut Line) {
     let q = DQuat::from_axis_angle(v.normalize(), x[6]) * Quaternion::from_scaled_axis(w);
     y[5] = q.slerp(Quaternion::from_scaled_axis(v), 0.3 * x[7]).rotate(w).x;
     y[6] = Quaternion::from_matrix(q.inverse().to_matrix()).to_scaled_axis().y;
-    y[7] = sample_clamped(x, Vector::from_array([5 * x[0]])) * sample_wrapped(x, Vector::from_array([-9 * x[1]]));
+    y[7] = sample_clamped(x, Vector::from_array([5 * x[0]]))
+        * sample_wrapped(x, Vector::from_array([-9 * x[1]]));
 }
 
 #[test]
@@ -31,7 +32,8 @@ fn methods_of_numbers_vectors_and_quaternions() {
 #[kernel(grad, dual)]
 fn rotations_near_rest(x: &Line, y: &mut Line) {
     let turn = DQuat::from_scaled_axis(dvec3(x[0], x[1], x[2]));
-    let (moved, back) = (turn.rotate(dvec3(1.0, 2.0, 3.0)), turn.slerp(DQuat::IDENTITY, 0.25).to_scaled_axis());
+    let (moved, back) =
+        (turn.rotate(dvec3(1.0, 2.0, 3.0)), turn.slerp(DQuat::IDENTITY, 0.25).to_scaled_axis());
     #[serial]
     for k in 0..3 {
         y[k] = moved[k] + back[k];
@@ -53,7 +55,8 @@ fn factors<const N: usize>(x: &Line, y: &mut Line) {
     let ((r, s), (u, sigma, v), (values, vectors)) = (m.polar(), m.svd(), m.sym_eigen());
     // Each column is known only up to its sign.
     y[0] = (r * m * s).sum();
-    y[1] = (u * Matrix::from_diagonal(sigma.exp()) * v.transpose())[[0, 1]] + u[[1, 0]].powi(2) * v[[0, 1]].powi(2);
+    y[1] = (u * Matrix::from_diagonal(sigma.exp()) * v.transpose())[[0, 1]]
+        + u[[1, 0]].powi(2) * v[[0, 1]].powi(2);
     y[2] = (vectors * Matrix::from_diagonal(values.sin()) * vectors.transpose() * m).trace();
     y[3] = (m.inverse() * m.solve(sigma)).sum();
 }

@@ -159,7 +159,9 @@ fn the_rotation_of_a_matrix_at_rest() {
     each_device(|on| {
         for by_svd in [false, true] {
             let (f, mut y) = (on.line(&states).with_grad(), on.zeros([2]));
-            Tape::record(|| rotation_part(&f, w, by_svd, &mut y)).backward_with(&y, &on.line(&[1.0; 2])).unwrap();
+            Tape::record(|| rotation_part(&f, w, by_svd, &mut y))
+                .backward_with(&y, &on.line(&[1.0; 2]))
+                .unwrap();
             for gradient in f.grad().to_vec() {
                 assert!((gradient - (w - w.transpose()) / 2.0).norm() < 1e-4, "{gradient:?}");
             }

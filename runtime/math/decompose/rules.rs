@@ -20,7 +20,10 @@ fn denoised<T: Real>(sum: T, scale: T) -> T {
 }
 
 #[func]
-pub(super) fn polar<T: Real, const N: usize>(m: Matrix<T, N, N>, (dr, ds): (Matrix<T, N, N>, Matrix<T, N, N>)) -> Matrix<T, N, N> {
+pub(super) fn polar<T: Real, const N: usize>(
+    m: Matrix<T, N, N>,
+    (dr, ds): (Matrix<T, N, N>, Matrix<T, N, N>),
+) -> Matrix<T, N, N> {
     let ((r, s), symmetric) = (m.polar(), 0.5 * (ds + ds.transpose()));
     let turn = r.transpose() * dr - symmetric * s;
     let (k, scale) = (turn - turn.transpose(), detach(s.abs().max_element()));
@@ -34,13 +37,17 @@ pub(super) fn polar<T: Real, const N: usize>(m: Matrix<T, N, N>, (dr, ds): (Matr
         let (a, b) = (vec3(g[[0, 0]], g[[0, 1]], g[[0, 2]]), vec3(g[[1, 0]], g[[1, 1]], g[[1, 2]]));
         let c = vec3(g[[2, 0]], g[[2, 1]], g[[2, 2]]);
         let axis = vec3(k[[2, 1]], k[[0, 2]], k[[1, 0]]) * unit * reciprocal(a.dot(b.cross(c)), T::ONE);
-        (x[[2, 1]], x[[2, 0]], x[[1, 0]]) = (b.cross(c).dot(axis), -c.cross(a).dot(axis), a.cross(b).dot(axis));
+        (x[[2, 1]], x[[2, 0]], x[[1, 0]]) =
+            (b.cross(c).dot(axis), -c.cross(a).dot(axis), a.cross(b).dot(axis));
     }
     r * (x - x.transpose() + symmetric)
 }
 
 #[func]
-pub(super) fn sym_eigen<T: Real, const N: usize>(m: Matrix<T, N, N>, (d, dv): (Vector<T, N>, Matrix<T, N, N>)) -> Matrix<T, N, N> {
+pub(super) fn sym_eigen<T: Real, const N: usize>(
+    m: Matrix<T, N, N>,
+    (d, dv): (Vector<T, N>, Matrix<T, N, N>),
+) -> Matrix<T, N, N> {
     let (values, v) = m.sym_eigen();
     let (p, mut g) = (v.transpose() * dv, Matrix::from_diagonal(d));
     let (noise, scale) = (p.abs().max_element(), values.abs().max_element());
