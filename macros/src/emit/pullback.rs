@@ -69,6 +69,8 @@ impl Emitter<'_> {
             #(__rt::Adjoint::give(&mut #slots, &cx, &shares.#positions);)*
             #seed
         );
+        // Through the function's own pullback, so that rustc sees the rule once.
+        let lent = slots.iter().rev().fold(at!(here()=> ()), |rest, slot| at!(here()=> (&mut #slot, #rest)));
         let forward = at!(here()=>
             #arguments
             __rt::used_by_rule(&cx, &arguments);
@@ -80,9 +82,10 @@ impl Emitter<'_> {
                         let (#(#params,)*) = *arguments;
                         #itself(cx, "", #(&#params),*)
                     },
-                    #[inline(always)] |&cx, &arguments, &#seed| {
-                        let (#(#params,)*) = *arguments;
-                        #shares
+                    #[inline(always)] |&cx, &arguments, &(mut seed)| {
+                        let ((#(#params,)*), (#(mut #slots,)*)) = (*arguments, *__rt::emptied(&cx, &arguments));
+                        #itself(&cx, __rt::Back("", (&mut seed, #lent)), #(&#params),*);
+                        __rt::V::new((#(#slots,)*))
                     },
                 );
             }

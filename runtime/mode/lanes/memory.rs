@@ -91,7 +91,8 @@ impl<I: Isa> Cell<I> {
     }
 }
 
-/// Only this choice is always inlined. LLVM simplifies each path once, on its own.
+/// Only this choice is always inlined. LLVM simplifies each step once, on its own. A step covers one axis, because
+/// one that LLVM found too long to inline would leave the view in memory and the whole loop many times slower.
 #[inline(always)]
 pub fn locate<I: Isa, const N: usize>(
     cx: &Lanes<I>,
@@ -103,40 +104,48 @@ pub fn locate<I: Isa, const N: usize>(
     let mut shape = UNIFORM;
     // Only the last axis makes a run: counting along another one makes a cell for each lane.
     unrolled!(N, |k| { shape |= if k + 1 == N { index[k].shape } else { index[k].shape << 1 } });
-    match shape {
-        UNIFORM => scoped!(cx, locate_run::<UNIFORM, I, N>(cx, view, index, mention)),
-        LINEAR => scoped!(cx, locate_run::<LINEAR, I, N>(cx, view, index, mention)),
-        _ => scoped!(cx, locate_each(cx, view, index, mention)),
+    if matches!(shape, UNIFORM | LINEAR) {
+        locate_run(cx, view, index, mention, shape)
+    } else {
+        locate_each(cx, view, index, mention)
     }
 }
 
+/// How far lane 0 is from `origin`, if the lanes of `bits`, which count up from `first`, are all within `extent`.
+#[inline]
+fn along(first: i32, bits: u32, origin: i32, extent: i32) -> Option<isize> {
+    // One exact test, whatever the mask: the lanes that are on lie between these two.
+    let (low, high) = (bits.trailing_zeros(), 31u32.wrapping_sub(bits.leading_zeros()));
+    // In 64 bits, so that the test and the address share one counter with the loop.
+    let along = first.wrapping_add(low as i32) as isize - origin as isize;
+    let room = (extent as u32).saturating_sub(high.wrapping_sub(low));
+    ((along as usize) < room as usize).then_some(along - low as isize)
+}
+
 #[inline(always)]
-fn locate_run<const SHAPE: Shape, I: Isa, const N: usize>(
+fn locate_run<I: Isa, const N: usize>(
     cx: &Lanes<I>,
     view: &View<N>,
     index: &[V<i32, Lanes<I>>; N],
     mention: Mention,
+    shape: Shape,
 ) -> Cell<I> {
-    let (mut first, mut pitch) = (0isize, 1);
-    unrolled!(N, |k| {
-        // One exact test, whatever the mask: the lanes that are on lie between these two.
-        let counts = SHAPE == LINEAR && k + 1 == N;
-        let bits = if counts { cx.on.bits } else { 1 };
-        let (low, high) = (bits.trailing_zeros(), 31u32.wrapping_sub(bits.leading_zeros()));
-        // In 64 bits, so that the test and the address share one counter with the loop.
-        let along = index[k].first.wrapping_add(low as i32) as isize - view.origin[k] as isize;
-        let extent = view.extents[k] as u32;
-        if along as usize >= extent.saturating_sub(high.wrapping_sub(low)) as usize {
-            let mut start = [0; N];
-            unrolled!(N, |k| { start[k] = index[k].first });
-            run_out_of_range(cx.task(), *view, start, if SHAPE == LINEAR { cx.on.bits } else { 1 }, mention);
-        }
-        pitch = view.stride(k, cx.contiguous);
-        first += (along - low as isize) * pitch as isize;
-    });
-    let zero = I::I32::splat(cx.isa, 0);
-    let planes = view.planes(cx.contiguous);
-    Cell { planes, shape: SHAPE, offset: 0, first, pitch, cells: zero, offsets: zero, mention }
+    let (mut first, mut pitch, lanes) = (0isize, 1, if shape == LINEAR { cx.on.bits } else { 1 });
+    'outside: {
+        unrolled!(N, |k| {
+            let bits = if k + 1 == N { lanes } else { 1 };
+            let Some(along) = along(index[k].first, bits, view.origin[k], view.extents[k]) else {
+                break 'outside;
+            };
+            pitch = view.stride(k, cx.contiguous);
+            first += along * pitch as isize;
+        });
+        let (zero, planes) = (scoped!(cx, I::I32::splat(cx.isa, 0)), view.planes(cx.contiguous));
+        return Cell { planes, shape, offset: 0, first, pitch, cells: zero, offsets: zero, mention };
+    }
+    let mut start = [0; N];
+    unrolled!(N, |k| { start[k] = index[k].first });
+    run_out_of_range(cx.task(), *view, start, lanes, mention)
 }
 
 /// Reports the first lane that is on and out of range, given lane 0's index.
@@ -164,19 +173,24 @@ fn locate_each<I: Isa, const N: usize>(
     index: &[V<i32, Lanes<I>>; N],
     mention: Mention,
 ) -> Cell<I> {
-    let zero = I::I32::splat(cx.isa, 0);
-    let (mut cells, mut inside) = (zero, I::Mask::splat(cx.isa, true));
+    let (isa, on) = (cx.isa, cx.on.mask);
+    let (zero, mut inside) = scoped!(cx, (I::I32::splat(isa, 0), I::Mask::splat(isa, true)));
+    let mut cells = zero;
     unrolled!(N, |k| {
-        let along = index[k].vector - I::I32::splat(cx.isa, view.origin[k]);
-        let extent = I::I32::splat(cx.isa, view.extents[k]);
-        inside = inside & along.less_unsigned(extent);
-        cells = cells + along * I::I32::splat(cx.isa, view.stride(k, cx.contiguous) as i32);
+        let (index, origin, extent) = (index[k].vector, view.origin[k], view.extents[k]);
+        let stride = view.stride(k, cx.contiguous) as i32;
+        (cells, inside) = scoped!(cx, {
+            let along = index - I::I32::splat(isa, origin);
+            (
+                cells + along * I::I32::splat(isa, stride),
+                inside & along.less_unsigned(I::I32::splat(isa, extent)),
+            )
+        });
     });
-    let outside = cx.on.mask & !inside;
-    if outside.any() {
+    if scoped!(cx, (on & !inside).any()) {
         let (task, view) = (cx.task(), *view);
         let raise = move |index| view.out_of_range(task, index, mention);
-        Lanes::fault_in::<[i32; N]>(cx.isa, outside.bits(), V::new(*index), raise);
+        Lanes::fault_in::<[i32; N]>(isa, scoped!(cx, (on & !inside).bits()), V::new(*index), raise);
     }
     let planes = view.planes(cx.contiguous);
     Cell { planes, shape: VARYING, offset: 0, first: 0, pitch: 1, cells, offsets: zero, mention }
