@@ -101,7 +101,7 @@ impl Place {
 
     /// Whether `other` lies within a place that is made of members alone.
     pub fn holds(&self, other: &Place) -> bool {
-        let same = |pair| matches!(pair, (&Step::Member(ref a), &Step::Member(ref b)) if a == b);
+        let same = |pair: (&Step, &Step)| matches!(pair, (Step::Member(a), Step::Member(b)) if a == b);
         self.root == other.root
             && self.steps.len() <= other.steps.len()
             && self.steps.iter().zip(&other.steps).all(same)
