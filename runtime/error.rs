@@ -95,11 +95,35 @@ pub enum Error {
         /// The best level that this CPU has.
         best: Simd,
     },
-    /// `FIELDLOOM_DEVICE` names a kind of device that this version cannot run on.
+    /// A GPU cannot be opened.
     #[non_exhaustive]
     DeviceUnavailable {
-        /// The kind of device.
+        /// The device that was asked for.
         name: String,
+        /// Why not, and what to install or do.
+        reason: String,
+    },
+    /// A GPU has no memory left for a field.
+    #[non_exhaustive]
+    DeviceMemory {
+        /// The device.
+        device: String,
+        /// The bytes that were asked for.
+        bytes: u64,
+    },
+    /// A device cannot do what was asked of it.
+    #[non_exhaustive]
+    Device {
+        /// The device.
+        device: String,
+        /// The limit or the failure, and the way out.
+        reason: String,
+    },
+    /// A kernel on a GPU did what would have been a panic on the CPU, such as using an index that is out of range.
+    #[non_exhaustive]
+    Fault {
+        /// The message of that panic.
+        message: String,
     },
     /// An environment variable has a value that means nothing.
     #[non_exhaustive]
@@ -216,11 +240,16 @@ impl fmt::Display for Error {
                 "this CPU does not have {requested}, only levels up to {best}; use `Device::cpu()` or one \
                  of `Simd::available()`"
             ),
-            Self::DeviceUnavailable { name } => write!(
+            Self::DeviceUnavailable { name, reason } => {
+                write!(f, "cannot open the device `{name}`: {reason}")
+            }
+            Self::DeviceMemory { device, bytes } => write!(
                 f,
-                "this version of fieldloom has no `{name}` device; set FIELDLOOM_DEVICE to `cpu` or \
-                 `checked`, or unset it"
+                "{device} has no memory left for {bytes} bytes; use smaller fields, drop some, or end other programs \
+                 that use it"
             ),
+            Self::Device { device, reason } => write!(f, "cannot do this on {device}: {reason}"),
+            Self::Fault { message } => f.write_str(message),
             Self::InvalidVariable { variable, value, valid } => {
                 write!(f, "{variable} is `{value}`; set it to one of `{}`, or unset it", valid.join("`, `"))
             }

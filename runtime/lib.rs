@@ -9,6 +9,9 @@ mod device;
 mod error;
 mod field;
 #[allow(missing_docs)]
+#[allow(missing_docs)]
+mod gpu;
+#[allow(missing_docs)]
 mod lang;
 #[allow(missing_docs)]
 mod launch;
@@ -26,6 +29,7 @@ pub mod __private;
 pub use autodiff::{GradientCheck, GradientReport, TapeBuilder};
 pub use error::Error;
 pub use field::FieldBuilder;
+pub use gpu::{Graph, Stream};
 pub use launch::Fields as Args;
 pub use math::{DQuat, Quat, Quaternion};
 pub use mint;
@@ -33,6 +37,12 @@ pub use ndarray;
 #[doc(inline)]
 pub use prelude::*;
 pub use value::{IMat2, IMat3, IMat4, Integer, UMat2, UMat3, UMat4};
+
+/// Running your own CUDA source on fields.
+#[cfg(feature = "cuda")]
+pub mod cuda {
+    pub use crate::gpu::{Argument, RawKernel};
+}
 
 /// The manual.
 pub mod guide {
@@ -46,6 +56,8 @@ pub mod guide {
     pub mod math {}
     #[doc = include_str!("../docs/autodiff.md")]
     pub mod autodiff {}
+    #[doc = include_str!("../docs/devices.md")]
+    pub mod devices {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`

@@ -12,6 +12,7 @@ pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
 pub use crate::lang::receiver::*;
 pub use crate::lang::records::*;
 pub use crate::lang::sequence::{from_end, from_start, length, look_up, parts};
+pub use crate::lang::stack::Stack;
 pub use crate::lang::update::*;
 pub use crate::launch::{
     Abilities, Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, Role,
@@ -23,6 +24,26 @@ pub use crate::{
     __dispatch as dispatch, __dispatch_dual as dispatch_dual, __holds_fields as holds_fields,
     __unroll as unroll,
 };
+
+/// The executors for a GPU. In a build that can open none they are the portable ones, which are compiled anyway.
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod executors {
+    use crate::gpu::OnGpu;
+    use crate::mode::{Dual, Staged};
+
+    pub const GPU: OnGpu<Staged> = OnGpu::NEW;
+    pub const DUAL_GPU: OnGpu<Dual<Staged>> = OnGpu::NEW;
+}
+
+#[cfg(not(any(feature = "cuda", feature = "wgpu")))]
+mod executors {
+    use super::{Dual, Portable};
+    pub use crate::gpu::OnGpu;
+
+    pub const GPU: Portable = Portable;
+    pub const DUAL_GPU: Dual<Portable> = Dual(Portable);
+}
+pub use executors::*;
 
 /// Has rustc check a member of a type that derives `Element`.
 pub fn is_element<T: crate::Element>() {}
@@ -51,6 +72,7 @@ macro_rules! __dispatch {
             $crate::__private::Backend::Avx512(lanes) => $body(lanes, $($arg),*),
             #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
             $crate::__private::Backend::Avx2(lanes) => $body(lanes, $($arg),*),
+            $crate::__private::Backend::Gpu => $body($crate::__private::GPU, $($arg),*),
             _ => $body($crate::__private::Portable, $($arg),*),
         }
     };
@@ -71,6 +93,7 @@ macro_rules! __dispatch_dual {
         let result = match $backend {
             #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
             $crate::__private::Backend::Avx2(lanes) => $body(Dual(lanes), cx $(, &constant_in(cx, $arg))*),
+            $crate::__private::Backend::Gpu => $body($crate::__private::DUAL_GPU, cx $(, &constant_in(cx, $arg))*),
             _ => $body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*),
         };
         $crate::__private::plain(cx, &result)

@@ -99,17 +99,21 @@ fn an_unknown_device_lists_the_valid_ones() {
     let report = Report::under(&[(DEVICE, "gpu")]);
     assert_default_fails(
         &report,
-        "FIELDLOOM_DEVICE is `gpu`; set it to one of `cpu`, `checked`, or unset it",
+        "FIELDLOOM_DEVICE is `gpu`; set it to one of `cpu`, `checked`, `cuda`, `wgpu`, or unset it",
     );
     assert_eq!(report.of("cpu"), cpu(best_level()));
 }
 
 #[test]
-fn a_gpu_device_says_that_this_version_lacks_it() {
+fn a_gpu_that_does_not_open_is_an_error_and_not_the_cpu() {
+    // These hide any GPU that the machine has.
+    let hidden =
+        [("CUDA_VISIBLE_DEVICES", "-1"), ("LD_LIBRARY_PATH", ""), ("WGPU_ADAPTER_NAME", "no such adapter")];
     for name in ["cuda", "wgpu"] {
-        let fix = "set FIELDLOOM_DEVICE to `cpu` or `checked`, or unset it";
-        let text = format!("this version of fieldloom has no `{name}` device; {fix}");
-        assert_default_fails(&Report::under(&[(DEVICE, name)]), &text);
+        let report = Report::under(&[&hidden[..], &[(DEVICE, name)]].concat());
+        let text = report.of("builder").strip_prefix("error: ").unwrap();
+        assert!(text.starts_with(&format!("cannot open the device `{name}")), "{text}");
+        assert_default_fails(&report, text);
     }
 }
 

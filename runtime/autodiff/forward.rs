@@ -33,6 +33,6 @@ use crate::error::Error;
 #[track_caller]
 pub fn forward_mode<R>(work: impl FnOnce() -> R) -> Result<R, Error> {
     let opened = Opened::new(Direction::Forward, Location::caller());
-    let result = Context::current().inside(&opened.0, None).enter(work);
+    let result = super::scope::to_the_end(Context::current().inside(&opened.0, None), work);
     opened.0.status().map(|()| result)
 }

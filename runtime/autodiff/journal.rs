@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::intervals::Intervals;
 use super::lineage::{Mark, Subject};
 use super::log::Log;
 use super::scope::{Scope, Site};
 use super::values::{History, Id, Saving, Undo};
 use crate::error::Error;
+use crate::field::Intervals;
 use crate::field::{Buffer, Excerpt, Form, Identity};
 use crate::launch::{Abilities, Program};
 

@@ -8,8 +8,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::intervals::Intervals;
 use super::values::{Id, Undo};
+use crate::field::Intervals;
 
 pub(super) struct Span {
     pub steps: Range<usize>,

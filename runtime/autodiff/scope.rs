@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::journal::Journal;
-use crate::error::Error;
+use crate::error::{Error, or_panic};
+use crate::gpu::{Gpu, Queue};
 
 pub(super) type Site = &'static Location<'static>;
 
@@ -218,4 +219,19 @@ pub(super) fn unattended<R>(work: impl FnOnce() -> R) -> R {
 /// ```
 pub fn no_grad<R>(work: impl FnOnce() -> R) -> R {
     Context { paused: true, paused_at: now(), ..Context::clone(&Context::current()) }.enter(work)
+}
+
+/// This thread has heard of a fault on a GPU, so what its open scopes have recorded is unknown.
+pub(crate) fn fail_open_scopes(fault: &Error) {
+    if is_open() {
+        Context::current().enclosing.iter().for_each(|scope| scope.fail(fault.clone()));
+    }
+}
+
+/// Runs the body of a scope. A launch in it that faults on a GPU panics here at the latest, as it would on the CPU.
+#[track_caller]
+pub(super) fn to_the_end<R>(context: Context, work: impl FnOnce() -> R) -> R {
+    let (result, outcome) = context.enter(|| (work(), Gpu::any_is_open().then(Queue::settle_faults)));
+    or_panic(outcome.transpose());
+    result
 }

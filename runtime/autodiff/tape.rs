@@ -75,7 +75,7 @@ impl TapeBuilder {
         let journal = Rc::new(RefCell::new(Journal::new(scope.clone(), self.memory_limit)));
         let context = Context::current().inside(&scope, Some(journal.clone()));
         let forward = context.forward.clone();
-        context.enter(work);
+        scope::to_the_end(context, work);
         drop(opened);
         let mut journal = journal.replace(Journal::new(scope.clone(), None));
         journal.sweep(true);

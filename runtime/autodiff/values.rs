@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::intervals::Intervals;
+use crate::field::Intervals;
 use crate::field::{Buffer, Excerpt, Form};
 
 /// The index of a history.

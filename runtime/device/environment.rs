@@ -29,8 +29,13 @@ fn read_device() -> Result<Device, Error> {
     match value.to_ascii_lowercase().as_str() {
         "cpu" => Ok(cpu),
         "checked" => Ok(Device::checked()),
-        name @ ("cuda" | "wgpu") => Err(Error::DeviceUnavailable { name: name.to_owned() }),
-        _ => Err(Error::InvalidVariable { variable: DEVICE, value, valid: &["cpu", "checked"] }),
+        "cuda" => Device::cuda(0),
+        "wgpu" => Device::wgpu(),
+        _ => Err(Error::InvalidVariable {
+            variable: DEVICE,
+            value,
+            valid: &["cpu", "checked", "cuda", "wgpu"],
+        }),
     }
 }
 

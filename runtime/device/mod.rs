@@ -8,11 +8,13 @@ mod level;
 use std::fmt;
 
 use crate::error::{Error, or_panic};
+use crate::gpu::{self, Gpu};
 pub use level::Simd;
 
 /// Where fields live and kernels run.
 ///
-/// The CPU devices share memory and mix freely in one launch; the most cautious of them runs it.
+/// The CPU devices share memory and mix freely in one launch; the most cautious of them runs it. A GPU mixes with
+/// no other device: see [the guide](crate::guide::devices).
 ///
 /// ```
 /// use fieldloom::prelude::*;
@@ -34,6 +36,25 @@ pub(crate) enum Engine {
     Portable,
     Avx2,
     Avx512,
+    /// It mixes with no other.
+    Gpu(gpu::Number),
+}
+
+impl Engine {
+    #[inline(always)]
+    pub fn gpu(self) -> Option<&'static Gpu> {
+        if let Engine::Gpu(number) = self { Some(Gpu::get(number)) } else { None }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.gpu() {
+            Some(gpu) => f.pad(&gpu.to_string()),
+            None if *self == Engine::Checked => f.pad("checked"),
+            None => f.pad(&format!("cpu ({})", Device { engine: *self }.simd())),
+        }
+    }
 }
 
 impl Device {
@@ -65,29 +86,70 @@ impl Device {
         Self { engine: Engine::Checked }
     }
 
-    /// Returns the fastest device of this machine, which in this version is [`Device::cpu`].
+    /// Opens the NVIDIA GPU with this ordinal. That takes its driver and NVRTC, which are loaded now.
+    ///
+    /// # Errors
+    ///
+    /// If either is missing, there is no such GPU, or the cargo feature `cuda` is off.
+    pub fn cuda(ordinal: usize) -> Result<Self, Error> {
+        Gpu::open(Some(ordinal)).map(Self::on_gpu)
+    }
+
+    /// Opens the fastest GPU that Vulkan, Metal or DX12 offers, or the one that `WGPU_ADAPTER_NAME` names.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or the cargo feature `wgpu` is off.
+    pub fn wgpu() -> Result<Self, Error> {
+        Gpu::open(None).map(Self::on_gpu)
+    }
+
+    /// Returns the first of these that opens: CUDA's first GPU, wgpu's unless it is a software one, and the CPU.
     ///
     /// # Panics
     ///
     /// As [`Device::cpu`] does.
     #[track_caller]
     pub fn best() -> Self {
-        Self::cpu()
+        match Gpu::open(Some(0)).or_else(|_| Gpu::open(None)) {
+            Ok(gpu) if !gpu.is_software() => Self::on_gpu(gpu),
+            _ => Self::cpu(),
+        }
     }
 
-    /// Waits for the kernels launched on this device. On the CPU they have finished when they return.
+    /// Returns whether this is a GPU.
+    pub fn is_gpu(&self) -> bool {
+        matches!(self.engine, Engine::Gpu(_))
+    }
+
+    /// Waits for the kernels launched on this device, from any thread. On the CPU they have finished when they return.
     ///
     /// # Errors
     ///
-    /// Never on a CPU device.
+    /// If one that this thread launched on a GPU has faulted, and no earlier wait has said so.
     pub fn sync(&self) -> Result<(), Error> {
-        Ok(())
+        self.gpu().map_or(Ok(()), Gpu::sync)
     }
 
-    /// Returns the instruction set that kernels may use; for `checked` that is [`Simd::Portable`].
+    /// Calls `work`, and returns the CUDA C or WGSL of each program that it launches on a GPU from this thread. The text
+    /// is for reading, and may change in any release.
+    pub fn sources(work: impl FnOnce()) -> Vec<String> {
+        Gpu::sources(work)
+    }
+
+    #[inline]
+    pub(crate) fn gpu(&self) -> Option<&'static Gpu> {
+        self.engine.gpu()
+    }
+
+    fn on_gpu(gpu: &Gpu) -> Self {
+        Self { engine: Engine::Gpu(gpu.number) }
+    }
+
+    /// Returns the instruction set that kernels may use; for `checked` and a GPU that is [`Simd::Portable`].
     pub fn simd(&self) -> Simd {
         match self.engine {
-            Engine::Checked | Engine::Portable => Simd::Portable,
+            Engine::Checked | Engine::Portable | Engine::Gpu(_) => Simd::Portable,
             Engine::Avx2 => Simd::Avx2,
             Engine::Avx512 => Simd::Avx512,
         }
@@ -113,14 +175,14 @@ impl Device {
 }
 
 impl Default for Device {
-    /// Returns the device that new fields live on, which `FIELDLOOM_DEVICE` names: `cpu` or `checked`.
+    /// Returns the device that new fields live on, which `FIELDLOOM_DEVICE` names: `cpu`, `checked`, `cuda` or `wgpu`.
     /// If it is unset or empty, that is `checked` with debug assertions and `cpu` without.
     ///
     /// The environment is read once, at first use.
     ///
     /// # Panics
     ///
-    /// If `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
+    /// If `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid, or names a GPU that does not open.
     #[track_caller]
     fn default() -> Self {
         or_panic(Self::try_default())
@@ -129,10 +191,7 @@ impl Default for Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.engine {
-            Engine::Checked => f.pad("checked"),
-            _ => f.pad(&format!("cpu ({})", self.simd())),
-        }
+        self.engine.fmt(f)
     }
 }
 

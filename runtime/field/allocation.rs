@@ -28,9 +28,9 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    /// Returns a block and, inside it, the 64-byte aligned start of `bytes` zeros; or `None` if the
-    /// allocator refuses.
-    pub fn zeroed(bytes: usize) -> Option<(Self, NonNull<u8>)> {
+    /// Returns a block and, inside it, the 64-byte aligned start of `bytes` bytes, which are zeros or else
+    /// uninitialised; or `None` if the allocator refuses.
+    pub fn new<const ZEROED: bool>(bytes: usize) -> Option<(Self, NonNull<u8>)> {
         let huge = bytes >= HUGE_PAGE / 2;
         let (align, stagger) = match bytes {
             _ if huge => (HUGE_PAGE, next_stagger()),
@@ -45,7 +45,8 @@ impl Allocation {
         // used, into a memset of the whole block.
         let layout = Layout::from_size_align(used.max(advised).checked_add(align)?, 1).ok()?;
         // SAFETY: the size includes `align`, so it is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        let start =
+            NonNull::new(unsafe { if ZEROED { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } })?;
         // SAFETY: the step is less than `align`, which leaves `used.max(advised)` bytes of the block.
         let aligned = unsafe { start.add(start.addr().get().wrapping_neg() % align) };
         #[cfg(all(target_os = "linux", not(miri)))]
@@ -91,7 +92,7 @@ mod tests {
     fn every_size_is_aligned_and_zero_to_its_last_byte() {
         for bytes in [1, 64, STAGGER_FROM, HUGE_PAGE / 2 - 1, HUGE_PAGE / 2, HUGE_PAGE, 2 * HUGE_PAGE + 1] {
             for _ in 0..STAGGER_STEPS {
-                let (block, base) = Allocation::zeroed(bytes).unwrap();
+                let (block, base) = Allocation::new::<true>(bytes).unwrap();
                 assert_eq!(base.addr().get() % CACHE_LINE, 0);
                 assert!(base.addr().get() + bytes <= block.start.addr().get() + block.layout.size());
                 // SAFETY: the assertion above puts the byte inside the block.
@@ -103,7 +104,7 @@ mod tests {
     #[test]
     fn sizes_near_the_address_space_are_refused() {
         for bytes in [isize::MAX as usize, usize::MAX - HUGE_PAGE, usize::MAX] {
-            assert!(Allocation::zeroed(bytes).is_none());
+            assert!(Allocation::new::<true>(bytes).is_none());
         }
     }
 }

@@ -7,10 +7,12 @@ use std::any::TypeId;
 use std::ops::{AddAssign, Range};
 
 use super::form::{Form, Leaf};
+use super::home::Need;
 use super::memory::Memory;
 use super::spare;
 use super::storage::{Storage, Writer};
 use crate::error::or_panic;
+use crate::gpu::{Change, Gpu, change_leaves};
 use crate::value::Element;
 use crate::value::planes::Addresses;
 
@@ -54,7 +56,7 @@ impl<T: Element> Storage<T> {
 impl<T: Element> Writer<'_, T> {
     /// Takes the floats in the order of [`Buffer::floats`].
     pub fn set_floats(&mut self, mut floats: &[f64]) {
-        let (at, form) = (self.storage().addresses(), self.storage().form());
+        let (at, form) = (self.storage().addresses().all_on_host(Need::Change), self.storage().form());
         form.for_floats(|leaf| {
             let plane = floats.split_off(..form.len).expect("there is a value for each float");
             for (cell, &value) in plane.iter().enumerate() {
@@ -85,13 +87,17 @@ impl Buffer {
     }
 
     fn fresh(form: Form) -> Self {
-        let memory = Memory::zeroed(form.record(), form.len, form.layout);
+        let zeros = if Gpu::any_is_open() { Memory::blank } else { Memory::zeroed };
+        let memory = zeros(form.record(), form.len, form.layout);
         Buffer { memory: or_panic(memory.map_err(|no| no.for_shape(&[form.len]))), form, reusable: true }
     }
 
     /// The same values in memory of their own.
     pub fn copy(&self) -> Self {
         let form = self.form;
+        if let Some(memory) = self.memory.copy_on_device() {
+            return Buffer { memory, form, reusable: false };
+        }
         let copy = spare::take(form)
             .map_or_else(|| Self::fresh(form), |memory| Buffer { memory, form, reusable: true });
         // SAFETY: the forms are the same, nothing shares `copy`, and nothing writes `self` while it is borrowed.
@@ -135,13 +141,18 @@ impl Buffer {
     /// Zeroes the floats that start within these bytes of an element.
     pub fn clear(&mut self, bytes: Range<usize>, cells: Range<usize>) {
         assert!(cells.end <= self.form.len);
-        let at = self.addresses_mut();
-        self.form.for_floats(|leaf| {
-            if bytes.contains(&leaf.offset) {
-                // SAFETY: the cells exist and are ours.
-                unsafe { Run::of(at, leaf, cells.start).copy_from(Run::ZEROS, leaf.bytes, cells.len()) }
-            }
-        });
+        let (at, mut floats) = (self.addresses_mut(), Vec::new());
+        self.form.for_floats(|leaf| floats.extend(bytes.contains(&leaf.offset).then_some(leaf)));
+        if let Some(gpu) = at.gpu() {
+            let zeros: Vec<_> = floats.iter().map(|leaf| (leaf.offset, leaf.ty, Change::Fill(0))).collect();
+            // SAFETY: the cells exist and are ours.
+            return or_panic(unsafe { change_leaves(gpu, at, cells, &zeros) });
+        }
+        at.on_host(cells.clone(), Need::Change);
+        for leaf in floats {
+            // SAFETY: likewise.
+            unsafe { Run::of(at, leaf, cells.start).copy_from(Run::ZEROS, leaf.bytes, cells.len()) }
+        }
     }
 
     /// Adds the floats within these bytes of each element of `from` to those that start at `offset` here.
@@ -151,23 +162,38 @@ impl Buffer {
     pub fn add(&mut self, offset: usize, from: &Buffer, bytes: Range<usize>) {
         let (to, len) = (self.addresses_mut(), self.form.len);
         assert!(len == from.form.len);
-        let mut floats = Vec::new();
+        let (mut floats, mut pairs) = (Vec::new(), Vec::new());
         self.form.for_floats(|leaf| floats.push(leaf));
         from.form.for_floats(|source| {
-            if !bytes.contains(&source.offset) {
-                return;
+            if bytes.contains(&source.offset) {
+                pairs.push((Leaf { offset: offset + source.offset - bytes.start, ..source }, source));
             }
-            let target = Leaf { offset: offset + source.offset - bytes.start, ..source };
-            assert!(floats.contains(&target), "fieldloom bug: a member's floats are not its element's");
-            let (to, from) = (Run::of(to, target, 0), Run::of(from.addresses(), source, 0));
-            // SAFETY: both have `len` floats of this size there, and `to` is ours alone.
-            unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
         });
+        assert!(
+            pairs.iter().all(|pair| floats.contains(&pair.0)),
+            "fieldloom bug: a member's floats are not its element's"
+        );
+        let from = from.addresses();
+        if let Some(gpu) = to.gpu().or(from.gpu()) {
+            let sums: Vec<_> = pairs
+                .iter()
+                .map(|(to, source)| (to.offset, to.ty, Change::Add(from, source.offset)))
+                .collect();
+            // SAFETY: both have `len` of these floats, and `to` is ours alone.
+            return or_panic(unsafe { change_leaves(gpu, to, 0..len, &sums) });
+        }
+        let (to, from) = (to.all_on_host(Need::Change), from.all_on_host(Need::Read));
+        for (target, source) in pairs {
+            let (to, from) = (Run::of(to, target, 0), Run::of(from, source, 0));
+            // SAFETY: likewise.
+            unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
+        }
     }
 
     /// Copies the leaf at `offset` of every cell.
     pub fn copy_leaf(&mut self, from: &Buffer, offset: usize) {
-        let (to, len) = (self.addresses_mut(), self.form.len);
+        let (to, len) = (self.addresses_mut().all_on_host(Need::Change), self.form.len);
+        from.addresses().all_on_host(Need::Read);
         assert!(len == from.form.len && self.form.element() == from.form.element());
         self.form.for_leaves(|leaf| {
             if leaf.offset == offset {
@@ -180,6 +206,7 @@ impl Buffer {
     /// All cells of the first float in the element, then those of the next.
     pub fn floats(&self) -> Vec<f64> {
         let mut floats = Vec::new();
+        self.addresses().all_on_host(Need::Read);
         self.form.for_floats(|leaf| {
             let cells = (0..self.form.len).map(|cell| Run::of(self.addresses(), leaf, 0).at(cell));
             // SAFETY: each is a float of this size, which nothing writes while `self` is borrowed.
@@ -193,6 +220,7 @@ impl Buffer {
     /// Whether every cell has the bits of the first.
     pub fn is_uniform(&self) -> bool {
         let mut uniform = self.form.len > 0;
+        self.addresses().all_on_host(Need::Read);
         self.form.for_leaves(|leaf| {
             let run = Run::of(self.addresses(), leaf, 0);
             // SAFETY: the cells exist, and nothing writes them while `self` is borrowed.
@@ -216,7 +244,7 @@ impl Clone for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.reusable && self.memory.is_alone() {
+        if self.reusable && self.memory.is_alone() && !self.addresses().is_away() {
             spare::give(self.form, std::mem::replace(&mut self.memory, Memory::HOLLOW));
         }
     }
@@ -237,6 +265,7 @@ impl Excerpt {
 
     pub fn push(&mut self, from: &Buffer, cells: Range<usize>) {
         assert!(from.form == self.form && cells.end <= self.form.len);
+        from.addresses().on_host(cells.clone(), Need::Read);
         self.bytes.reserve(cells.len() * self.form.cell_bytes());
         self.form.for_leaves(|leaf| {
             let start = self.bytes.len();
@@ -253,6 +282,7 @@ impl Excerpt {
         assert!(to.form == self.form);
         let (at, mut rest) = (to.addresses_mut(), self.bytes.as_slice());
         for cells in &self.cells {
+            at.on_host(cells.clone(), Need::Change);
             self.form.for_leaves(|leaf| {
                 let saved = rest.split_off(..cells.len() * leaf.bytes).expect("`push` wrote these");
                 let from = Run { base: saved.as_ptr().cast_mut(), step: leaf.bytes };
@@ -266,7 +296,7 @@ impl Excerpt {
     pub fn repeat(&self, to: &mut Buffer, cells: Range<usize>) {
         assert!(to.form == self.form && cells.end <= self.form.len);
         assert!(matches!(&self.cells[..], [only] if only.len() == 1));
-        let (at, mut rest) = (to.addresses_mut(), self.bytes.as_slice());
+        let (at, mut rest) = (to.addresses_mut().on_host(cells.clone(), Need::Change), self.bytes.as_slice());
         self.form.for_leaves(|leaf| {
             let saved = rest.split_off(..leaf.bytes).expect("`push` wrote these");
             let from = Run { base: saved.as_ptr().cast_mut(), step: 0 };

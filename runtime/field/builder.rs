@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::geometry::Refusal;
+use super::home::Start;
 use super::memory::Old;
 use super::shape::{Shape, column_major, row_major};
 use super::storage::Storage;
@@ -81,7 +82,7 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     /// - The size overflows the address space, or the allocation fails.
     /// - No device was set, and `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
     pub fn build(self) -> Result<Field<T, N>, Error> {
-        self.build_with(|shape, layout| Storage::zeroed(shape.len(), layout))
+        self.build_with(Start::Zeros, |shape, layout| Storage::zeroed(shape.len(), layout))
     }
 
     /// Makes the field from values in row-major order.
@@ -96,11 +97,13 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
 
     pub(super) fn build_with(
         self,
+        start: Start,
         storage: impl FnOnce(Shape<N>, Layout) -> Result<Storage<T>, Refusal>,
     ) -> Result<Field<T, N>, Error> {
         let shape = Shape::new(self.shape, self.offset, self.axes)?;
         let device = self.device.map_or_else(Device::try_default, Ok)?;
         let storage = storage(shape, self.layout).map_err(|refusal| refusal.for_shape(&self.shape))?;
+        storage.memory().attach(&device, start)?;
         let field = Field { storage, shape, device, name: self.name, lineage: Lineage::NONE };
         Ok(if self.needs_grad { field.with_grad() } else { field })
     }

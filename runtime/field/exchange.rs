@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewMut, Dim, Dimension, ShapeBuilder};
 
 use super::Field;
+use super::home::{Need, Start};
 use super::shape::{Shape, row_major};
 use super::storage::Storage;
 use crate::error::{Error, or_panic};
@@ -89,7 +90,7 @@ where
     pub fn view(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
         self.note_read("view");
         // SAFETY: nothing writes a field's cells while it is borrowed.
-        unsafe { view(self.storage.addresses(), self.shape) }
+        unsafe { view(self.storage.addresses().all_on_host(Need::Read), self.shape) }
     }
 
     /// Borrows the cells as a mutable array, which is indexed from zero whatever the field's offset.
@@ -109,7 +110,7 @@ where
     pub fn view_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
         self.expose("view_mut");
         // SAFETY: the gate made the cells ours for as long as `self` is borrowed.
-        unsafe { view_mut(self.storage.addresses(), self.shape) }
+        unsafe { view_mut(self.storage.addresses().all_on_host(Need::Change), self.shape) }
     }
 }
 
@@ -163,7 +164,7 @@ fn from_array<T: Element, D: Dimension, const N: usize>(array: Array<T, D>) -> R
     if !Storage::<T>::can_adopt() || !array.view().permuted_axes(order).is_standard_layout() {
         return Field::builder(shape).collect(|_| array.iter().copied());
     }
-    Field::builder(shape).axes(axes).build_with(|shape, _| {
+    Field::builder(shape).axes(axes).build_with(Start::Values, |shape, _| {
         let (values, first) = array.into_raw_vec_and_offset();
         Ok(Storage::adopt(values, first.unwrap_or(0), shape.len()))
     })

@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use super::Layout;
 use super::geometry::Record;
+use crate::launch::LeafType;
 use crate::mode::One;
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V};
@@ -14,12 +15,12 @@ pub(super) struct Leaf {
     pub offset: usize,
     pub bytes: usize,
     pub is_float: bool,
+    pub ty: LeafType,
 }
 
 struct Kind {
     id: fn() -> TypeId,
     record: fn() -> Record,
-    leaves: fn(&mut dyn FnMut(Leaf)),
 }
 
 /// An element type, a number of cells and a layout.
@@ -34,7 +35,7 @@ pub(crate) struct Form {
 impl Form {
     #[inline]
     pub fn of<T: Element>(len: usize, layout: Layout) -> Self {
-        let kind = &const { Kind { id: TypeId::of::<T>, record: Record::of::<T>, leaves: leaves::<T> } };
+        let kind = &const { Kind { id: TypeId::of::<T>, record: Record::of::<T> } };
         let mut has_floats = false;
         leaves::<T>(&mut |leaf| has_floats |= leaf.is_float);
         Form { kind, len, layout, has_floats }
@@ -57,7 +58,7 @@ impl Form {
     }
 
     pub(super) fn for_leaves(&self, mut visit: impl FnMut(Leaf)) {
-        (self.kind.leaves)(&mut visit);
+        (self.record().leaves)(&mut visit);
     }
 
     pub(super) fn for_floats(&self, mut visit: impl FnMut(Leaf)) {
@@ -76,12 +77,12 @@ impl PartialEq for Form {
 }
 
 #[inline]
-fn leaves<T: Element>(visit: &mut dyn FnMut(Leaf)) {
+pub(super) fn leaves<T: Element>(visit: &mut dyn FnMut(Leaf)) {
     struct Visit<'a>(&'a mut dyn FnMut(Leaf));
     impl Leaves<One> for Visit<'_> {
         #[inline(always)]
         fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, offset: usize) {
-            self.0(Leaf { offset, bytes: size_of::<S>(), is_float: S::IS_FLOAT });
+            self.0(Leaf { offset, bytes: size_of::<S>(), is_float: S::IS_FLOAT, ty: LeafType::of::<S>() });
         }
     }
     planes::walk(&mut T::lift(T::ZERO), Visit(visit));

@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 
 use super::Layout;
 use super::allocation::Allocation;
+use super::form::{self, Leaf};
 use crate::error::Error;
 use crate::mode::One;
 use crate::value::{Element, V, planes};
@@ -35,10 +36,11 @@ pub struct Record {
     pub(super) align: usize,
     /// The element is one number or `bool`, so it is a plain array in either layout.
     pub(super) is_leaf: bool,
+    pub(super) leaves: fn(&mut dyn FnMut(Leaf)),
 }
 
 impl Record {
-    pub(super) const EMPTY: Self = Record { bytes: 0, align: 1, is_leaf: false };
+    pub(super) const EMPTY: Self = Record { bytes: 0, align: 1, is_leaf: false, leaves: |_| {} };
 
     #[inline]
     pub(super) fn of<T: Element>() -> Self {
@@ -46,6 +48,7 @@ impl Record {
             bytes: planes::bytes::<T>(),
             align: align_of::<V<T, One>>(),
             is_leaf: planes::is_leaf::<T>(),
+            leaves: form::leaves::<T>,
         }
     }
 }
@@ -71,12 +74,12 @@ impl Geometry {
         Ok(Geometry { record, len, layout, plane, step })
     }
 
-    pub fn allocate(&self) -> Result<(Allocation, NonNull<u8>), Refusal> {
+    pub fn allocate<const ZEROED: bool>(&self) -> Result<(Allocation, NonNull<u8>), Refusal> {
         let bytes = match self.step {
             0 => byte_count(self.record.bytes, self.plane)?,
             step => byte_count(step, self.len)?,
         };
-        Allocation::zeroed(bytes).ok_or(Refusal::OutOfMemory { bytes })
+        Allocation::new::<ZEROED>(bytes).ok_or(Refusal::OutOfMemory { bytes })
     }
 }
 

@@ -77,7 +77,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// If a clone shares the cells and there is no memory for new ones.
     #[track_caller]
     pub fn fill(&mut self, value: T) {
-        self.write(0..self.len(), Old::Discard, |mut writer| writer.fill(value));
+        let gpu = self.device.gpu();
+        self.write(0..self.len(), Old::Discard, |mut writer| writer.fill(value, gpu));
     }
 
     /// Returns a copy of the cells in row-major order, whatever the layout and the order of the axes.

@@ -1,6 +1,7 @@
 //! How a field lies in memory: choosing that, seeing it and changing it.
 
 use super::Field;
+use super::home::{Need, Start};
 use super::storage::Storage;
 use crate::autodiff::{Lineage, host};
 use crate::error::{Error, or_panic};
@@ -73,7 +74,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     fn zeroed_storage(&self, layout: Layout) -> Result<Storage<T>, Error> {
-        Storage::zeroed(self.len(), layout).map_err(|refusal| refusal.for_shape(&self.shape()))
+        let storage =
+            Storage::zeroed(self.len(), layout).map_err(|refusal| refusal.for_shape(&self.shape()))?;
+        storage.memory().attach(&self.device, Start::Zeros).map(|()| storage)
     }
 }
 
@@ -81,7 +84,7 @@ impl<T: Scalar, const N: usize> Field<T, N> {
     /// Returns the address of the first cell. A write may move the cells. For the address of a number within a
     /// larger element, take its [`member`](Self::member) first.
     pub fn as_ptr(&self) -> *const T {
-        self.storage.addresses().base.cast()
+        self.storage.addresses().all_on_host(Need::Read).base.cast()
     }
 
     /// Returns the bytes between neighbouring cells along each axis.

@@ -8,6 +8,7 @@ use std::ptr;
 use ndarray::{ArrayView, ArrayViewMut, Dim, Dimension};
 
 use super::geometry::Record;
+use super::home::Need;
 use super::memory::Memory;
 use super::storage::Storage;
 use super::tracking::Derive;
@@ -122,6 +123,7 @@ impl<T: Element, U: Element, const N: usize> Loan<'_, T, U, N> {
     fn take_back(&mut self) {
         let Loan { whole, member, bytes, .. } = self;
         if member.storage.memory().is_loan_from(whole.storage.memory()) {
+            member.storage.addresses().all_on_host(Need::Read);
             return;
         }
         // SAFETY: reclaiming keeps each leaf or makes it zero.
@@ -153,7 +155,12 @@ where
     ) -> ArrayView<'_, S, Dim<[usize; N]>> {
         self.note_read("member_view");
         // SAFETY: the part is an `S` (see `bytes_of`), and nothing writes a field while it is borrowed.
-        unsafe { exchange::view(self.storage.addresses().part(bytes_of(pick).start), self.shape) }
+        unsafe {
+            exchange::view(
+                self.storage.addresses().all_on_host(Need::Read).part(bytes_of(pick).start),
+                self.shape,
+            )
+        }
     }
 
     /// Borrows one number of every element as a mutable array with its real strides.
@@ -178,6 +185,8 @@ where
         let offset = bytes_of(pick).start;
         self.expose("member_view_mut");
         // SAFETY: the part is an `S` (see `bytes_of`), and the gate made it ours while `self` is borrowed.
-        unsafe { exchange::view_mut(self.storage.addresses().part(offset), self.shape) }
+        unsafe {
+            exchange::view_mut(self.storage.addresses().all_on_host(Need::Change).part(offset), self.shape)
+        }
     }
 }

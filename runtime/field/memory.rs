@@ -6,6 +6,7 @@
 //!    only holder of its claim. So they stay as they are for as long as a `&Memory` lives. A recorded launch
 //!    takes shares after the gate, but reads them only between its loops and gives them to no one but its tape.
 //! 3. Distinct claims cover distinct bytes, except for one from [`Memory::lend`].
+//! 4. The bytes of a cell count only once the claim's [`Home`] has been asked for it.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -15,7 +16,9 @@ use std::sync::atomic::{Ordering::Acquire, fence};
 use super::Layout;
 use super::allocation::Allocation;
 use super::geometry::{Geometry, Record, Refusal};
-use crate::error::or_panic;
+use super::home::{Home, Need, Start};
+use crate::device::Device;
+use crate::error::{Error, or_panic};
 use crate::value::Element;
 use crate::value::planes::Addresses;
 
@@ -28,7 +31,12 @@ pub(super) enum Old {
 }
 
 /// The right to some bytes of an allocation. Never downgraded, so the strong count says whether it is shared.
-enum Claim {
+struct Claim {
+    home: Home,
+    of: Owner,
+}
+
+enum Owner {
     Whole { _allocation: Allocation },
     Part(Arc<Claim>),
 }
@@ -63,7 +71,39 @@ impl Memory {
 
     pub fn zeroed(record: Record, len: usize, layout: Layout) -> Result<Self, Refusal> {
         let geometry = Geometry::new(record, len, layout)?;
-        Ok(Self::whole(geometry.allocate()?, geometry))
+        Ok(Self::whole(geometry.allocate::<true>()?, geometry))
+    }
+
+    /// Zeros that are written wherever they are first used, on the host or on a GPU.
+    pub fn blank(record: Record, len: usize, layout: Layout) -> Result<Self, Refusal> {
+        let geometry = Geometry::new(record, len, layout)?;
+        let memory = Self::whole(geometry.allocate::<false>()?, geometry);
+        memory.home().blank();
+        Ok(memory)
+    }
+
+    fn home(&self) -> &Home {
+        &self.claim.as_ref().expect("only a stand-in has no claim").home
+    }
+
+    /// Gives new memory a block on `device`, if that is a GPU.
+    pub fn attach(&self, device: &Device, start: Start) -> Result<(), Error> {
+        device.gpu().map_or(Ok(()), |gpu| self.home().attach(gpu, start))
+    }
+
+    /// Whether this has all of its claim's bytes, and not just a member's.
+    pub fn is_whole(&self) -> bool {
+        self.home().is_all(&self.geometry)
+    }
+
+    /// A copy that is made on the GPU, if the cells are on one.
+    #[track_caller]
+    pub fn copy_on_device(&self) -> Option<Self> {
+        let (gpu, Geometry { record, len, layout, .. }) =
+            (self.addresses().gpu().filter(|_| self.is_whole())?, self.geometry);
+        let copy = or_panic(Self::blank(record, len, layout).map_err(|refusal| refusal.for_shape(&[len])));
+        or_panic(self.home().copy_to(copy.home(), gpu));
+        Some(copy)
     }
 
     /// Takes over `values[first..first + len]` as one plane.
@@ -90,7 +130,8 @@ impl Memory {
     }
 
     fn whole((_allocation, base): (Allocation, NonNull<u8>), geometry: Geometry) -> Self {
-        Memory { base, geometry, claim: Some(Arc::new(Claim::Whole { _allocation })), seat: Seat::Anywhere }
+        let claim = Claim { home: Home::new(base, geometry), of: Owner::Whole { _allocation } };
+        Memory { base, geometry, claim: Some(Arc::new(claim)), seat: Seat::Anywhere }
     }
 
     pub fn zeros_like(&self) -> Result<Self, Refusal> {
@@ -105,7 +146,8 @@ impl Memory {
     /// For reading only, unless the gate has been passed.
     #[inline]
     pub fn addresses(&self) -> Addresses {
-        Addresses { base: self.base.as_ptr(), plane: self.geometry.plane, step: self.geometry.step }
+        let home = self.claim.as_ref().map_or(std::ptr::null(), |claim| &raw const claim.home);
+        Addresses { base: self.base.as_ptr(), plane: self.geometry.plane, step: self.geometry.step, home }
     }
 
     /// The same bytes, until either side is written.
@@ -123,8 +165,10 @@ impl Memory {
 
     /// A part with a claim of its own.
     fn seated(&self, offset: usize, record: Record) -> Self {
-        let claim = self.claim.clone().map(|of| Arc::new(Claim::Part(of)));
-        Memory { claim, seat: Seat::Taken, ..self.part(offset, record) }
+        let part = self.part(offset, record);
+        let home = Home::new(part.base, part.geometry);
+        let claim = self.claim.clone().map(|of| Arc::new(Claim { home, of: Owner::Part(of) }));
+        Memory { claim, seat: Seat::Taken, ..part }
     }
 
     /// A part that can be written in place.
@@ -135,6 +179,7 @@ impl Memory {
     pub unsafe fn lend(&mut self, bytes: Range<usize>, record: Record) -> Self {
         assert_eq!(bytes.len(), record.bytes);
         self.gate(Old::Keep);
+        self.addresses().all_on_host(Need::Change);
         self.seated(bytes.start, record)
     }
 
@@ -155,8 +200,8 @@ impl Memory {
 
     /// Whether this is a loan from `lender` that nothing shares.
     pub fn is_loan_from(&self, lender: &Memory) -> bool {
-        let from_lender = match (self.claim.as_deref(), &lender.claim) {
-            (Some(Claim::Part(of)), Some(lender)) => Arc::ptr_eq(of, lender),
+        let from_lender = match (self.claim.as_ref().map(|claim| &claim.of), &lender.claim) {
+            (Some(Owner::Part(of)), Some(lender)) => Arc::ptr_eq(of, lender),
             _ => false,
         };
         from_lender && self.is_alone()
@@ -217,13 +262,18 @@ impl Memory {
 
     #[track_caller]
     fn copy(&self, old: Old) -> Self {
+        if let Some(copy) = (old == Old::Keep).then(|| self.copy_on_device()).flatten() {
+            return copy;
+        }
         let private = self.zeros_like().map_err(|refusal| refusal.for_shape(&[self.geometry.len]));
         self.copied_to(or_panic(private), old)
     }
 
     fn copied_to(&self, to: Memory, old: Old) -> Self {
         assert!(to.is_alone());
-        if old == Old::Keep {
+        if let Some(gpu) = self.addresses().gpu().filter(|_| old == Old::Keep && self.is_whole()) {
+            or_panic(self.home().copy_to(to.home(), gpu));
+        } else if old == Old::Keep {
             // SAFETY: `to` is owned and not shared, and invariant 2 keeps `self` still.
             unsafe { self.copy_to(&to, 0..self.geometry.record.bytes) }
         }
@@ -239,7 +289,8 @@ impl Memory {
         if count == 0 {
             return;
         }
-        let (from, to) = (self.addresses().part(bytes.start), to.addresses().part(bytes.start));
+        let (from, to) = (self.addresses().all_on_host(Need::Read), to.addresses().all_on_host(Need::Change));
+        let (from, to) = (from.part(bytes.start), to.part(bytes.start));
         let step = |at: Addresses| if at.step == 0 { record.bytes } else { at.step };
         // SAFETY: by invariant 1, each arm stays within the bytes of both. With the same record and layout,
         // planes differ in length, or meet a step, only where the element is one leaf.

@@ -11,7 +11,9 @@ mod exchange;
 mod floats;
 mod form;
 mod geometry;
+mod home;
 mod host;
+mod intervals;
 mod layout;
 mod member;
 mod memory;
@@ -32,6 +34,9 @@ use crate::value::planes::Addresses;
 pub(crate) use buffer::{Buffer, Excerpt, Identity};
 pub use builder::FieldBuilder;
 pub(crate) use form::Form;
+use home::Start;
+pub(crate) use home::{Home, Need};
+pub(crate) use intervals::Intervals;
 pub use layout::Layout;
 use memory::Old;
 pub use placement::Placement;
@@ -68,7 +73,7 @@ pub struct Field<T, const N: usize> {
     lineage: Lineage,
 }
 
-/// What a launch needs of a field. The addresses are valid for `'a`, and for writes only if they came from
+/// What a launch needs of a field. Once it has asked for the cells, the addresses are valid for `'a`, and for writes only if they came from
 /// [`Field::raw_mut`]. They may be aligned no further than the element's leaves, with nothing readable past
 /// the last cell, since a field can adopt a vector's buffer.
 #[derive(Clone, Copy)]
@@ -166,10 +171,22 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// Never between CPU devices.
+    /// If there is no memory for the copy.
+    ///
+    /// # Panics
+    ///
+    /// If a launch on the field's GPU has faulted.
     #[track_caller]
     pub fn to(&self, device: &Device) -> Result<Self, Error> {
-        Ok(Self { device: device.clone(), ..self.clone() })
+        if device.gpu() == self.device.gpu() {
+            return Ok(Self { device: device.clone(), ..self.clone() });
+        }
+        let storage = self.storage.copy_on_host().map_err(|refusal| refusal.for_shape(&self.shape()))?;
+        storage.memory().attach(device, Start::Values)?;
+        Ok(Self {
+            device: device.clone(),
+            ..self.derived(storage, 0, self.name.clone(), autodiff::host::derive)
+        })
     }
 
     #[inline]

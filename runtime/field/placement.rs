@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Field;
 use super::geometry::Record;
+use super::home::Start;
 use super::memory::Memory;
 use super::shape::{Shape, column_major, row_major};
 use super::storage::Storage;
@@ -89,6 +90,7 @@ impl<const N: usize> Placement<N> {
         }
         let device = self.device.map_or_else(Device::try_default, Ok)?;
         let parts = Memory::interleaved(records, shape.len()).map_err(|no| no.for_shape(&self.shape))?;
+        parts.iter().try_for_each(|part| part.attach(&device, Start::Zeros))?;
         Ok(Seats {
             shape,
             device,

@@ -7,10 +7,15 @@ use std::marker::PhantomData;
 
 use super::Layout;
 use super::geometry::{Record, Refusal, byte_count};
+use super::home::Need;
 use super::memory::{Memory, Old};
 use super::shape::Shape;
-use crate::value::Element;
+use crate::error::or_panic;
+use crate::gpu::{Change, Gpu, change_leaves};
+use crate::launch::LeafType;
+use crate::mode::One;
 use crate::value::planes::{self, Addresses};
+use crate::value::{Element, Prim, V};
 
 #[derive(Clone)]
 pub(super) struct Storage<T> {
@@ -73,18 +78,28 @@ impl<T: Element> Storage<T> {
         Self { memory: Memory::adopt(values, first, len), element: PhantomData }
     }
 
+    pub fn copy_on_host(&self) -> Result<Self, Refusal> {
+        let memory = self.memory.zeros_like()?;
+        // SAFETY: the copy is new and alike, and nothing writes `self` while it is borrowed.
+        unsafe { self.memory.copy_to(&memory, 0..planes::bytes::<T>()) };
+        Ok(Self { memory, element: PhantomData })
+    }
+
     #[inline]
+    #[track_caller]
     pub fn read(&self, cell: usize) -> T {
         assert!(cell < self.len());
         // SAFETY: the cell exists, and nothing writes it while the memory is borrowed.
-        unsafe { planes::read(self.addresses(), cell) }
+        unsafe { planes::read(self.addresses().on_host(cell..cell + 1, Need::Read), cell) }
     }
 
     /// The cells in row-major order.
+    #[track_caller]
     pub fn to_vec<const N: usize>(&self, shape: Shape<N>) -> Result<Vec<T>, Refusal> {
         let (len, bytes) = (self.len(), byte_count(size_of::<T>(), self.len())?);
         let mut values = Vec::new();
         values.try_reserve_exact(len).map_err(|_| Refusal::OutOfMemory { bytes })?;
+        self.addresses().all_on_host(Need::Read);
         match self.planes_in_order(shape) {
             // SAFETY: as in `read`.
             Some(at) => values.extend((0..len).map(move |cell| unsafe { planes::read::<T>(at, cell) })),
@@ -118,11 +133,12 @@ impl<T: Element> Writer<'_, T> {
     pub fn write(&mut self, cell: usize, value: T) {
         assert!(cell < self.0.len());
         // SAFETY: the cell exists, and the gate made it ours.
-        unsafe { planes::write(self.0.addresses(), cell, value) }
+        unsafe { planes::write(self.0.addresses().on_host(cell..cell + 1, Need::Replace), cell, value) }
     }
 
     /// Writes cells in row-major order, until they or the values run out.
     pub fn write_all<const N: usize>(&mut self, shape: Shape<N>, values: impl Iterator<Item = T>) {
+        self.0.addresses().all_on_host(Need::Change);
         let Some(at) = self.0.planes_in_order(shape) else {
             return shape.cells().zip(values).for_each(|(cell, value)| self.write(cell, value));
         };
@@ -132,8 +148,23 @@ impl<T: Element> Writer<'_, T> {
         }
     }
 
-    pub fn fill(&mut self, value: T) {
+    /// Fills the cells on `gpu`, if there is one.
+    #[track_caller]
+    pub fn fill(&mut self, value: T, gpu: Option<&'static Gpu>) {
+        struct Fills<'a>(&'a mut Vec<(usize, LeafType, Change)>);
+        impl planes::Leaves<One> for Fills<'_> {
+            fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
+                self.0.push((offset, LeafType::of::<S>(), Change::Fill(S::encode(S::lower(*value)))));
+            }
+        }
         let (at, cells) = (self.0.addresses(), 0..self.0.len());
+        if let Some(gpu) = gpu {
+            let mut leaves = Vec::new();
+            planes::walk(&mut T::lift(value), Fills(&mut leaves));
+            // SAFETY: these are the leaves of a `T`, and the gate made the cells ours.
+            return or_panic(unsafe { change_leaves(gpu, at, cells, &leaves) });
+        }
+        at.all_on_host(Need::Replace);
         // SAFETY: as in `write`.
         let fill = |at| cells.for_each(|cell| unsafe { planes::write(at, cell, value) });
         if at.step == 0 { fill(Addresses { step: 0, ..at }) } else { fill(at) }

@@ -131,7 +131,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// keeps its share of the cells, and the field moves.
     #[inline]
     #[track_caller]
-    pub(super) fn expose(&mut self, method: &'static str) {
+    pub(crate) fn expose(&mut self, method: &'static str) {
         if !self.lineage.is_none() {
             let subject = self.subject();
             host::expose(&mut self.lineage, &subject, method, Location::caller());

@@ -123,43 +123,15 @@ pub fn run<R>(pullback: impl FnOnce() -> R) -> R {
     pullback()
 }
 
-/// What each pass of a loop started from, and which lanes made it.
-pub struct Stack<E, M: Mode>(Vec<(V<bool, M>, E)>);
-
-impl<E: Copy, M: Mode> Stack<E, M> {
-    #[inline(always)]
-    pub fn start(_: &M) -> Self {
-        Stack(Vec::new())
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn push(&mut self, cx: &M, entry: E) {
-        self.0.push((cx.blend(cx.splat(true), cx.splat(false)), entry));
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn is_empty(&self, cx: &M) -> V<bool, M> {
-        cx.carry(cx.splat(self.0.is_empty() && M::REPEATS))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn pop(&mut self) -> (V<bool, M>, E) {
-        self.0.pop().expect("fieldloom bug: a loop is reversed past its start")
-    }
+/// See [`Mode::mark`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn mark<M: Mode>(cx: &M, _: Site) -> V<u32, M> {
+    cx.mark()
 }
 
-/// A point in the journal, to which the fields can be taken back.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn mark<M: Mode>(cx: &M, _: Site) -> V<usize, M> {
-    cx.splat(cx.task().trace().journal.len())
-}
-
-/// Undoes the writes since a [`mark`].
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn rewind<M: Mode>(cx: &M, _: Site, mark: &V<usize, M>) -> V<(), M> {
-    if const { M::REPEATS } {
-        cx.task().trace().journal.rewind(cx.uniform(*mark).expect("fieldloom bug: a mark that varies"));
-    }
+pub fn rewind<M: Mode>(cx: &M, _: Site, mark: &V<u32, M>) -> V<(), M> {
+    cx.rewind(*mark);
     V::new(())
 }
 

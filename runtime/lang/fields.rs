@@ -10,8 +10,8 @@ use super::receiver::{Borrowed, Receiver};
 use super::sequence::{self, below, checked};
 use crate::field::Field;
 use crate::launch::Entry;
-use crate::mode::{List, Mention, Mode, Permission, Site};
-use crate::value::{Coord, Element, Integer, V, Value, op, spread};
+use crate::mode::{List, Mention, Mode, Site, View};
+use crate::value::{Coord, Element, Integer, V, Value, op, spread, unrolled};
 
 /// An index into a field of rank `N`.
 #[diagnostic::on_unimplemented(
@@ -57,21 +57,24 @@ fn inside<T: Element, const N: usize, M: Mode>(
     axis: usize,
     width: Option<&V<i32, M>>,
 ) -> V<Range<i32>, M> {
-    let (start, end) = (cx.splat(field.origin[axis]), cx.splat(field.origin[axis] + field.extents[axis]));
+    let [start, extent] = cx.bounds(field, axis);
+    let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, extent, "");
     let Some(&width) = width else { return range(cx, "", &start, &end) };
     let start = cx.op::<{ op::SATURATING_ADD }, i32>(start, width, "");
     range(cx, "", &start, &cx.op::<{ op::SATURATING_SUB }, i32>(end, width, ""))
 }
 
+/// The origin and the extent of an axis.
 #[inline(always)]
 fn along<K: Integer, const N: usize, M: Mode>(
     cx: &M,
     site: Site,
-    values: [i32; N],
+    field: &View<N>,
     axis: &V<K, M>,
-) -> V<i32, M> {
-    let values = spread(cx, &Element::lift(values), Permission::Read);
-    sequence::get::<[i32; N], M>(cx, &values, below(cx, axis, N, site, "the field's axes"))
+) -> V<[i32; 2], M> {
+    let mut all = <[[i32; 2]; N]>::blank(cx);
+    unrolled!(N, |k| { all[k] = V::new(cx.bounds(field, k)) });
+    sequence::get::<[[i32; 2]; N], M>(cx, &all, below(cx, axis, N, site, "the field's axes"))
 }
 
 impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
@@ -83,8 +86,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         field: &V<Field<T, N>, M>,
         axis: &V<K, M>,
     ) -> V<i32, M> {
-        let site = pass.site();
-        along(cx, site, field.extents, axis)
+        along(cx, pass.site(), field, axis)[1]
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -96,8 +98,8 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         axis: &V<K, M>,
     ) -> V<Range<i32>, M> {
         let site = pass.site();
-        let start = along(cx, site, field.origin, axis);
-        let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, along(cx, site, field.extents, axis), site);
+        let [start, extent] = *along(cx, site, field, axis);
+        let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, extent, site);
         range(cx, site, &start, &end)
     }
 
@@ -112,14 +114,20 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         let site = pass.site();
         let index = I::coords(index);
         for_all!(cx, N, |k| {
-            let along = cx.op::<{ op::WRAPPING_SUB }, i32>(index[k], cx.splat(field.origin[k]), site);
-            cx.compare::<{ op::LT }, u32>(cx.convert::<false, _, _>(along), cx.splat(field.extents[k] as u32))
+            let [origin, extent] = cx.bounds(field, k);
+            let along = cx.op::<{ op::WRAPPING_SUB }, i32>(index[k], origin, site);
+            cx.compare::<{ op::LT }, u32>(cx.convert::<false, _, _>(along), cx.convert::<false, _, _>(extent))
         })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn len_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, field: &V<Field<T, N>, M>) -> V<usize, M> {
-        cx.splat(field.extents.iter().fold(1usize, |len, &extent| len.wrapping_mul(extent as usize)))
+        let mut len = cx.splat(1usize);
+        unrolled!(N, |k| {
+            let extent = cx.convert::<false, i32, usize>(cx.bounds(field, k)[1]);
+            len = cx.op::<{ op::WRAPPING_MUL }, usize>(len, extent, "");
+        });
+        len
     }
 }
 

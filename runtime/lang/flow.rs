@@ -7,7 +7,9 @@
 
 use super::pass::{Adjoint, Pass, slots};
 use super::pullback::chosen;
-use crate::mode::{Mode, Site, Splits, scoped};
+use crate::gpu::ir::Label;
+use crate::mode::staged::{self, each_register, registers};
+use crate::mode::{Mode, Site, Splits, plain, scoped};
 use crate::value::{Element, Prim, V, Value, Zip, op};
 
 /// A point where lanes that went different ways meet again.
@@ -16,6 +18,8 @@ pub struct Join<M> {
     arrived: M,
     /// This join's bit among the [`Splits`].
     bit: Splits,
+    /// In a staged program, the scope that ends here.
+    scope: Label,
 }
 
 impl<M: Mode> Join<M> {
@@ -29,13 +33,27 @@ impl<M: Mode> Join<M> {
         if depth < last {
             *cx.splits() &= !bit;
         }
-        Join { before, arrived: cx.emptied(), bit }
+        let arrived = cx.emptied();
+        Join {
+            before,
+            arrived,
+            bit,
+            scope: if const { M::STAGED } { cx.staged_mut().open_scope() } else { 0 },
+        }
+    }
+
+    /// [`Join::merge`] for the first lanes to arrive, which have nothing to keep.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn first<T: Value + ?Sized>(&self, cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
+        if const { M::STAGED } { merge_staged(cx, self.scope, kept, value) } else { *kept = *value }
     }
 
     /// Records `value` as what a variable holds here, for the lanes of `cx`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn merge<T: Value + ?Sized>(&self, cx: &M, kept: &mut V<T, M>, value: &V<T, M>) {
-        if *{ *cx }.splits() & self.bit == 0 {
+        if const { M::STAGED } {
+            merge_staged(cx, self.scope, kept, value);
+        } else if *{ *cx }.splits() & self.bit == 0 {
             *kept = *value;
         } else {
             blend(cx, kept, value);
@@ -45,6 +63,9 @@ impl<M: Mode> Join<M> {
     /// Notes that the lanes of `cx` have arrived.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn arrive(&mut self, cx: &M) {
+        if const { M::STAGED } {
+            cx.staged().leave(self.scope);
+        }
         self.arrived.unite(cx);
         *self.arrived.splits() |= *{ *cx }.splits();
     }
@@ -75,11 +96,37 @@ impl<M: Mode> Join<M> {
                 *a = self.0.vary(*b);
             }
         }
+        if const { M::STAGED } {
+            return settle_staged(&self.before, kept);
+        }
         let mut value = *kept;
         if const { M::LANES > 1 } && *{ self.arrived }.splits() & self.bit != 0 {
             T::zip(&mut value, kept, &mut Vary(&self.before));
         }
         value
+    }
+}
+
+#[inline(never)]
+fn merge_staged<T: Value + ?Sized, M: Mode>(cx: &M, scope: Label, kept: &mut V<T, M>, value: &V<T, M>) {
+    let (mut recorder, mut values) = (cx.staged().recorder(), registers(value).into_iter());
+    each_register(kept, &mut |kept| recorder.merge(scope, kept, values.next().unwrap_or_default()));
+}
+
+#[inline(never)]
+fn settle_staged<T: Value + ?Sized, M: Mode>(cx: &M, kept: &V<T, M>) -> V<T, M> {
+    let (mut recorder, mut value) = (cx.staged().recorder(), *kept);
+    each_register(&mut value, &mut |id| *id = recorder.settle(*id));
+    value
+}
+
+#[inline(never)]
+fn carry_staged<const ON: bool, T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
+    if cx.staged().is_in_real_loop() {
+        let mut recorder = cx.staged().recorder();
+        each_register(variable, &mut |id| {
+            if ON { recorder.carry_on(*id) } else { *id = recorder.carry(*id) }
+        });
     }
 }
 
@@ -147,15 +194,31 @@ pub fn carry<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
             *a = self.0.carry(*b);
         }
     }
-    if const { !M::REPEATS } {
+    if const { M::STAGED } {
+        carry_staged::<false, T, M>(cx, variable);
+    } else if const { !M::REPEATS } {
         T::zip(variable, &{ *variable }, &mut Carry(cx));
+    }
+}
+
+/// Marks the same variables again, in the same order, at the end of a pass.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn carry_on<T: Value + ?Sized, M: Mode>(cx: &M, variable: &mut V<T, M>) {
+    if const { M::STAGED } {
+        carry_staged::<true, T, M>(cx, variable);
     }
 }
 
 /// Whether a loop goes round again.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn repeats<M: Mode>(_: &M) -> bool {
-    M::REPEATS
+pub fn repeats<M: Mode>(cx: &mut M) -> bool {
+    if const { M::STAGED } { cx.staged_mut().repeats() } else { M::REPEATS }
+}
+
+/// Whether it pays to compile the passes of an `#[unroll]` loop apart.
+#[inline(always)]
+pub fn unrolls<M: Mode>(_: &M) -> bool {
+    M::REPEATS && !M::STAGED
 }
 
 #[diagnostic::on_unimplemented(
@@ -188,15 +251,27 @@ pub fn take<const TEST_ARM: bool, const TEST_REST: bool, M: Mode>(cx: &mut M, co
 
 /// Faults if any lane is on.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn fail<T: Element, M: Mode>(cx: &M, site: Site, subject: &V<T, M>, message: impl FnOnce(T) -> String) {
+pub fn fail<T: Element, M: Mode>(
+    cx: &M,
+    site: Site,
+    subject: &V<T, M>,
+    message: impl Fn(T) -> String + Send + Sync + 'static,
+) {
     cx.fault_if(cx.splat(true), subject, site, message);
 }
 
 /// Calls `print` for each lane that is on.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn print<T: Element, M: Mode>(cx: &M, _: Site, subject: &V<T, M>, print: impl FnMut(T)) {
-    if !cx.task().is_quiet() {
-        cx.for_each_lane(subject, print);
+pub fn print<T: Element, M: Mode>(
+    cx: &M,
+    _: Site,
+    subject: &V<T, M>,
+    print: impl Fn(T) + Send + Sync + 'static,
+) {
+    match cx.task().is_quiet() {
+        true => {}
+        false if const { M::STAGED } => staged::print(cx.plain(), &plain(cx, subject), print),
+        false => cx.for_each_lane(subject, print),
     }
 }
 
@@ -209,9 +284,11 @@ pub fn check_patterns<T: Value + ?Sized, M: Mode>(_subject: &V<T, M>, _patterns:
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __unroll {
-    ($count:expr, $pass:ident) => {
+    ($count:expr, $pass:ident, $unrolls:ident) => {
         let mut more = true;
-        $crate::__unroll!($count, $pass, more; 0 once, 1 x2, 2 x4, 3 x8, 4 x16, 5 x32, 6 x64, 7 x128);
+        if $unrolls {
+            $crate::__unroll!($count, $pass, more; 0 once, 1 x2, 2 x4, 3 x8, 4 x16, 5 x32, 6 x64, 7 x128);
+        }
         while more && $pass() {}
     };
     ($count:expr, $pass:ident, $more:ident; $($bit:literal $times:ident),*) => { $(

@@ -188,7 +188,7 @@ pub fn reversed<R: Iterate, M: Mode>(cx: &M, _: Site, range: &V<R, M>) -> V<R::R
 /// Tells a mode that does not repeat loops how often the one about to start would.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn expect_trips<R: Iterate, M: Mode>(cx: &mut M, range: &V<R, M>) {
-    if const { !M::REPEATS } {
+    if const { !M::REPEATS || M::STAGED } {
         cx.repeat(R::trips(cx, range));
     }
 }

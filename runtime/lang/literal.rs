@@ -2,13 +2,24 @@
 
 use super::num::Num;
 use super::ranges::Local;
-use crate::mode::{Mode, Permission, scoped};
-use crate::value::{Element, Prim, Real, Scalar, V, Value, filled, spread};
+use crate::mode::{Mode, One, scoped};
+use crate::value::{Element, Prim, Real, Scalar, V, Value, Zip, filled};
 
 /// A constant of the host.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn constant<T: Element, M: Mode>(cx: &M, value: T) -> V<T, M> {
-    scoped!(cx, spread(cx, &T::lift(value), Permission::Read))
+    struct Splat<'a, M>(&'a M);
+    impl<M: Mode> Zip<M, One> for Splat<'_, M> {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, to: &mut V<S, M>, from: &V<S, One>) {
+            *to = self.0.splat(S::lower(*from));
+        }
+    }
+    scoped!(cx, {
+        let mut constant = T::blank(cx);
+        T::zip(&mut constant, &T::lift(value), &mut Splat(cx));
+        constant
+    })
 }
 
 /// A variable that is assigned before it is read.

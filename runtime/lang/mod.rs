@@ -22,4 +22,5 @@ pub mod ranges;
 pub mod receiver;
 pub mod records;
 pub mod sequence;
+pub mod stack;
 pub mod update;

@@ -91,7 +91,7 @@ pub(crate) fn below<I: Integer, M: Mode>(
     index: &V<I, M>,
     len: usize,
     site: Site,
-    name: &str,
+    name: &'static str,
 ) -> V<i32, M> {
     scoped!(cx, {
         // As unsigned numbers, negative indices are too large.

@@ -1,21 +1,29 @@
 //! The way from a host call into a kernel or a `#[func]`.
 
 use std::any::Any;
+use std::ptr::NonNull;
 
+use super::args::Fields;
 use super::program::{Abilities, Program};
 use super::saved::{self, Arguments, Stages, Variant};
 use super::task::{Task, report_faults};
 use super::width::Backend;
 use crate::autodiff::Session;
 use crate::device::{Device, Engine};
-use crate::field::{Field, Raw};
-use crate::mode::{List, One, Permission, View};
+use crate::error::Error;
+use crate::field::{Field, Need, Raw};
+use crate::gpu::Gpu;
+use crate::mode::{Description, List, One, Permission, View};
 use crate::value::{Element, V, Value, planes};
 
 /// Collects a call's fields, and keeps the views of its lists.
 pub struct Binder {
     abilities: &'static Abilities,
     engine: Option<Engine>,
+    /// What the first field is called.
+    first: Option<NonNull<str>>,
+    /// Says which fields are on devices that do not mix.
+    clash: Option<String>,
     /// The parameter being bound, which names a field that has no name of its own.
     parameter: Option<&'static str>,
     lists: Vec<Box<dyn Any>>,
@@ -32,7 +40,16 @@ impl Binder {
     /// those arguments meanwhile. The abilities are true of the kernel. The macros see to that.
     #[inline(always)]
     pub unsafe fn start(abilities: &'static Abilities) -> Self {
-        Binder { abilities, engine: None, parameter: None, lists: Vec::new(), slots: 0, session: None }
+        Binder {
+            abilities,
+            engine: None,
+            first: None,
+            clash: None,
+            parameter: None,
+            lists: Vec::new(),
+            slots: 0,
+            session: None,
+        }
     }
 
     /// Says which parameter is bound next.
@@ -84,9 +101,41 @@ impl Binder {
         if let Some(session) = self.session.take() {
             return self.within_session(session, &|| None, &mut |_, cx, _| func(cx));
         }
-        let task = Task::new(None);
+        self.refuse_clash();
+        let task = Task { gpu: self.engine.and_then(Engine::gpu), ..Task::new(None) };
         // SAFETY: as in `plainly`.
         R::lower(func(&unsafe { One::new(&task, self.engine == Some(Engine::Checked)) }))
+    }
+
+    /// Calls `f` with the GPU that all of an argument's fields are on, and all that a launch can learn of it.
+    pub(crate) fn describing<S: Fields + ?Sized, R>(
+        argument: &mut S,
+        f: impl FnOnce(Option<&'static Gpu>, Description) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        // SAFETY: no cell is used, and the description is gone when the borrow ends.
+        let (mut binder, mut description) =
+            (unsafe { Binder::start(&Abilities::NONE) }, Description::default());
+        description.add(&argument.bind_mut(&mut binder));
+        f(binder.engine.and_then(Engine::gpu).filter(|_| binder.clash.is_none()), description)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn refuse_clash(&self) {
+        if let Some(clash) = &self.clash {
+            panic!("`{}` is given {clash}; move one of them with `to`. Nothing has run", self.abilities.name);
+        }
+    }
+
+    #[cold]
+    fn note_clash(&mut self, name: Option<&str>, engine: Engine) {
+        // SAFETY: the name is a parameter's, or belongs to a field that outlives the binder.
+        let names = [self.first.map(|name| unsafe { name.as_ref() }), name];
+        let [first, second] =
+            names.map(|name| name.map_or("a field".into(), |name| format!("field `{name}`")));
+        self.clash.get_or_insert_with(|| {
+            format!("{first} on {} and {second} on {engine}", self.engine.unwrap_or(engine))
+        });
     }
 
     #[inline(always)]
@@ -98,7 +147,8 @@ impl Binder {
     #[track_caller]
     fn plainly<R: Element>(&self, kernel: impl FnOnce(Backend, &One) -> V<R, One>) -> R {
         let (engine, abilities) = (self.engine(), self.abilities);
-        let task = Task::new((!abilities.is_func).then_some(abilities.name));
+        self.refuse_clash();
+        let task = Task { gpu: engine.gpu(), ..Task::new((!abilities.is_func).then_some(abilities.name)) };
         // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
         let cx = unsafe { One::new(&task, engine == Engine::Checked) };
         R::lower(report_faults(|| kernel(Backend::of(engine), &cx)))
@@ -113,6 +163,7 @@ impl Binder {
         program: &dyn Fn() -> Option<Box<dyn Program>>,
         kernel: &mut dyn FnMut(Backend, &One, Variant) -> V<R, One>,
     ) -> R {
+        self.refuse_clash();
         let mut result = R::ZERO;
         session.launch(planes::has_floats::<R>(), program, &mut |run| match run {
             None => result = self.plainly(|backend, cx| kernel(backend, cx, Variant::default())),
@@ -158,11 +209,25 @@ impl Binder {
         raw: Raw<'_, N>,
         permission: Permission,
     ) -> V<Field<T, N>, One> {
+        let name = raw.name.or(self.parameter);
         // Lanes hold the position of a cell in 32 bits.
-        let widest = if raw.len > i32::MAX as usize { Engine::Portable } else { raw.engine };
-        self.engine = Some(self.engine.unwrap_or(widest).min(raw.engine).min(widest));
+        let own = if raw.len > i32::MAX as usize && raw.engine <= Engine::Avx512 {
+            raw.engine.min(Engine::Portable)
+        } else {
+            raw.engine
+        };
+        match self.engine {
+            None => (self.engine, self.first) = (Some(own), name.map(NonNull::from)),
+            Some(known) if known.max(own) <= Engine::Avx512 => self.engine = Some(known.min(own)),
+            Some(known) if known != own => self.note_clash(name, raw.engine),
+            Some(_) => {}
+        }
+        if own <= Engine::Avx512 {
+            // A gradient may have come from a GPU.
+            raw.at.all_on_host(if permission.writes() { Need::Change } else { Need::Read });
+        }
         self.slots += 1;
-        V::new(View::new::<T>(Raw { name: raw.name.or(self.parameter), ..raw }, self.slots - 1, permission))
+        V::new(View::new::<T>(Raw { name, ..raw }, self.slots - 1, permission))
     }
 
     pub(super) fn list<F: Value + 'static>(

@@ -59,20 +59,11 @@ pub(super) fn run(
 
 /// Runs one iteration at a time on the launching thread, with no sinks.
 fn run_in_order(task: &Task, steps: &Steps, role: Role, leaves: usize, work: Work) -> Totals {
-    let (mut totals, trace) = (vec![Total::default(); leaves], task.trace());
-    let mut run = |n| work(task, Block { steps: &steps.single(n), range: 0..1, totals: &mut totals });
-    if role == Role::Adjoint {
-        for (n, &mark) in trace.rehearsed.take().iter().enumerate().rev() {
-            trace.journal.rewind(mark);
-            run(n as u64);
-        }
-    } else {
-        for n in 0..steps.space.iterations() {
-            trace.rehearsed.borrow_mut().extend((role == Role::Rehearsal).then(|| trace.journal.len()));
-            run(n);
-        }
-    }
-    Totals { totals, leaves, taken: 0 }
+    let mut totals = Totals::of_one_block(leaves);
+    task.trace().in_order(role, steps.space.iterations(), |n| {
+        work(task, Block { steps: &steps.single(n), range: 0..1, totals: &mut totals.totals })
+    });
+    totals
 }
 
 #[inline(never)]
@@ -97,8 +88,7 @@ fn run_with_state(
         });
     };
     let here = || Task { watch, reports, ..Task::traced(kernel, trace) };
-    let ordered =
-        if plan.role == Role::Adjoint { !trace.rehearsed.borrow().is_empty() } else { plan.ordered };
+    let ordered = trace.is_ordered(plan);
     if ordered || watched || reports {
         trace.discarded.replace(plan.discarded.clone());
         let totals = match (ordered, plan.role) {

@@ -12,9 +12,6 @@ use super::width::Width;
 use crate::mode::{Census, Findings, Mode, One, Permission, Site, Survey, Symbol, plain};
 use crate::value::{Prim, V, Value, op, spread};
 
-/// More iterations than any machine will finish. The limit keeps the counting of steps from overflowing.
-const MAX_ITERATIONS: u64 = 1 << 62;
-
 /// With 32 lanes, a run this long that starts within 2^29 of zero stays within 2^30.
 const LONGEST_RUN: u64 = 1 << 24;
 
@@ -60,22 +57,18 @@ impl<W: Width> Executor for W {
     }
 
     #[inline(always)]
-    fn parallel<D: Domain>(
+    fn parallel<D: Domain, F: Fn(&W::Mode, Part<'_, D>) + Sync>(
         self,
         cx: &W::Serial,
         (cost, site): (&'static Cost, Site),
         domain: &V<D, W::Serial>,
         plan: Option<Plan>,
         leaves: usize,
-        work: impl Fn(&W::Mode, Part<'_, D>) + Sync,
+        work: F,
     ) -> Totals {
         let (space, checked) = (D::space(cx.plain(), &plain(cx, domain)), cx.checked());
-        match space.iterations() {
-            0 => return Totals::default(),
-            MAX_ITERATIONS.. => {
-                cx.task().fault(site, &"a parallel loop must have fewer than 2^62 iterations")
-            }
-            _ => {}
+        if !space.has_iterations(cx.task(), site) {
+            return Totals::default();
         }
         let steps = Steps::new(space, W::Mode::LANES as u64);
         blocks::run(cx.task(), checked, cost, &steps, plan, leaves, &|task, block| {
@@ -182,7 +175,7 @@ fn sweep_run<const CENTRAL: bool, W: Width, D: Domain, P>(
 }
 
 #[inline(never)]
-fn survey<D: Domain>(role: Role, cx: &One, domain: &V<D, One>, body: SurveyBody<'_, D>) -> Plan {
+pub(crate) fn survey<D: Domain>(role: Role, cx: &One, domain: &V<D, One>, body: SurveyBody<'_, D>) -> Plan {
     let (task, space, findings) = (cx.task(), D::space(cx, domain), Findings::default());
     // SAFETY: `task` and `findings` outlive `cx`, and nothing comes out of `body`.
     let cx = unsafe { Survey::new(task, &findings) };

@@ -39,14 +39,14 @@ pub trait Executor: Copy {
     ) -> Option<Plan>;
 
     /// Runs `work` on parts of a loop that reduces into `leaves` leaves.
-    fn parallel<D: Domain>(
+    fn parallel<D: Domain, F: Fn(&Self::Parallel, Self::Part<'_, D>) + Sync>(
         self,
         cx: &Self::Serial,
         parallel_loop: (&'static Cost, Site),
         domain: &V<D, Self::Serial>,
         plan: Option<Plan>,
         leaves: usize,
-        work: impl Fn(&Self::Parallel, Self::Part<'_, D>) + Sync,
+        work: F,
     ) -> Totals;
 
     /// Runs `body` on each iteration of a part. A `SHORT` body gets a second copy for all lanes on.

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::program::Way;
 use super::space::Space;
+use super::task::Task;
 use super::trace::Trace;
+use crate::error::or_panic;
 use crate::mode::{Access, Findings, Region, Symbol, Use};
 
 /// The cells that a region can reach, as far as the axes that vary slowest in memory tell. Without a `space`,
@@ -47,6 +49,7 @@ fn merged<K: Ord + Copy>(mut windows: Vec<(K, Range<usize>)>, mut f: impl FnMut(
 }
 
 pub(super) fn prepare(
+    task: &Task,
     trace: &Trace,
     space: &Space,
     findings: &Findings,
@@ -61,6 +64,10 @@ pub(super) fn prepare(
         merged(windows.collect(), |(slot, offset, size), cells| {
             let field = &trace.fields[slot];
             for at in [field.value].into_iter().chain(field.tangent) {
+                if let Some(gpu) = task.gpu.filter(|_| !cells.is_empty()) {
+                    or_panic(trace.journal.keep_on_device(gpu, at, offset, size, cells.clone()));
+                    continue;
+                }
                 // SAFETY: the survey found this leaf in a writable view of the slot, and the window is within its
                 // field. The loop has not started, and only serial stages rewind the launch's journal this far.
                 unsafe { trace.journal.keep_cells(at, offset, size, cells.clone()) }

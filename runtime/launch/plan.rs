@@ -9,12 +9,13 @@ use super::footprint::{self, window};
 use super::program::Way;
 use super::space::Space;
 use super::task::Task;
+use crate::gpu::Sharing;
 use crate::mode::{Access, Findings, Permission, Region, Symbol, Use};
 use crate::value::planes::Addresses;
 use crate::value::{Class, Prim, op};
 
 /// A primitive type, as a run-time value.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LeafType {
     pub class: Class,
     pub size: usize,
@@ -79,17 +80,19 @@ pub enum Role {
 
 #[derive(Default)]
 pub struct Plan {
-    pub(super) role: Role,
+    pub(crate) role: Role,
     pub(super) targets: Vec<Target>,
     pub(super) suspects: Vec<Suspect>,
     /// Iterations meet in a way that no sink can hold.
-    pub(super) one_thread: bool,
+    pub(crate) one_thread: bool,
     /// A derivative depends on which iteration comes first, so they run one at a time.
     pub(super) ordered: bool,
     /// Some cells take a stencil of updates, from iterations that are at most this far apart on the first axis.
     pub(super) reach: Option<u64>,
+    /// The bases of the fields in which iterations update the same cells with no sink.
+    contended: Vec<usize>,
     /// The slots that an adjoint writes and never reads.
-    pub(super) discarded: Vec<usize>,
+    pub(crate) discarded: Vec<usize>,
     /// About how many simple operations one iteration takes.
     pub(super) work: u64,
 }
@@ -164,7 +167,7 @@ impl Plan {
         let leaf_of = |access: &Access| (regions[access.region].at.base, access.offset);
         accesses.retain(|access| regions[access.region].cells() > 0);
         if let (Role::Forward, Some(trace)) = (role, task.trace) {
-            footprint::prepare(trace, space, findings, &regions, &accesses);
+            footprint::prepare(task, trace, space, findings, &regions, &accesses);
         }
         accesses.retain(|access| regions[access.region].permission.writes());
         accesses.sort_by_key(leaf_of);
@@ -188,9 +191,28 @@ impl Plan {
                 let at = if role == Role::Forward { field.tangent } else { field.gradient_tangent }?;
                 Some(Target { at, ..target.clone() })
             };
+            let tangents = |base: &usize| {
+                let of = |[at, tangent]: [Option<Addresses>; 2]| {
+                    Some(tangent.filter(|_| at.is_some_and(|at| at.base.addr() == *base))?.base.addr())
+                };
+                trace.fields.iter().find_map(|field| {
+                    of([Some(field.value), field.tangent]).or(of([field.gradient, field.gradient_tangent]))
+                })
+            };
+            plan.contended.extend(plan.contended.iter().filter_map(tangents).collect::<Vec<_>>());
             plan.targets.extend(plan.targets.iter().filter_map(beside).collect::<Vec<_>>());
         }
         plan
+    }
+
+    /// How a GPU has to update the field at `base`.
+    pub(crate) fn sharing(&self, base: *mut u8) -> Sharing {
+        match self.targets.iter().find(|target| target.at.base == base) {
+            _ if self.contended.contains(&base.addr()) => Sharing::Yes,
+            Some(target) if target.owned.is_empty() => Sharing::Deferrable,
+            Some(_) => Sharing::Yes,
+            None => Sharing::No,
+        }
     }
 
     /// Finds the fields whose writes an adjoint would replay for nothing.
@@ -243,6 +265,8 @@ impl Plan {
                 stores_only: !vouched,
             });
         }
+        let is_contended = accumulates.is_some() || vouched && uses.iter().any(Seen::is_update);
+        self.contended.extend(is_contended.then_some(region.at.base.addr()));
         let Some(op) = accumulates.filter(|_| !vouched) else { return false };
         if reach.is_some() {
             self.reach = self.reach.max(reach);
@@ -255,6 +279,7 @@ impl Plan {
             self.one_thread = true;
             return false;
         }
+        self.contended.pop();
         if self.targets.last().is_none_or(|target| target.at.base != region.at.base) {
             let (at, bytes) = (region.at, region.element.bytes);
             let (slot, window) = (region.slot, updates().next().map_or(0..0, Seen::window));

@@ -6,7 +6,10 @@
 
 use std::marker::PhantomData;
 
+use super::LeafType;
 use super::width::Width;
+use crate::gpu::ir::{self, Id};
+use crate::mode::staged::each_register;
 use crate::mode::{Mode, One, Site};
 use crate::value::{Class, Prim, V, Value, Zip, op};
 
@@ -62,8 +65,25 @@ pub struct Totals {
 }
 
 impl Totals {
+    pub(crate) fn of_one_block(leaves: usize) -> Self {
+        Totals { totals: vec![Total::default(); leaves], leaves, taken: 0 }
+    }
+
+    /// [`Total::take`] for a leaf of the only block, whose type is known at run time.
+    pub(crate) fn take_bits(&mut self, leaf: usize, code: u8, ty: LeafType, bits: u64) {
+        let total = &mut self.totals[leaf];
+        match (code, ty) {
+            (op::MIN | op::MAX, _) => {
+                total.extreme = Some(total.extreme.map_or(bits, |best| ir::apply(code, ty, best, bits)))
+            }
+            (_, LeafType::F32) => total.add_float(f32::decode(bits).into()),
+            (_, LeafType::F64) => total.add_float(f64::decode(bits)),
+            _ => total.whole += i128::from(bits as i64),
+        }
+    }
+
     /// Combines the next local's totals into it.
-    pub(super) fn finish<const OP: u8, T: Value, M: Mode<Plain = One>>(
+    pub(crate) fn finish<const OP: u8, T: Value, M: Mode<Plain = One>>(
         &mut self,
         cx: &M,
         local: &mut V<T, M>,
@@ -149,6 +169,8 @@ pub trait Partials<M: Mode>: Copy {
     /// Takes back `old` in the lanes that are off.
     fn keep(&mut self, cx: &M, old: &Self);
     fn flush<W: Width<Mode = M>>(&self, cx: &M, totals: &mut [Total]);
+    /// In a staged mode, calls `visit` with the operation and the register of each leaf.
+    fn each_register(&mut self, _visit: &mut dyn FnMut(u8, Id)) {}
 }
 
 impl<M: Mode> Partials<M> for () {
@@ -174,6 +196,11 @@ impl<const OP: u8, T: Value, M: Mode, Rest: Partials<M>> Partials<M> for (Partia
     fn flush<W: Width<Mode = M>>(&self, cx: &M, totals: &mut [Total]) {
         flush::<OP, T, W>(cx, &self.0.0, totals);
         self.1.flush::<W>(cx, &mut totals[count_leaves(&self.0.0)..]);
+    }
+
+    fn each_register(&mut self, visit: &mut dyn FnMut(u8, Id)) {
+        each_register(&mut self.0.0, &mut |id| visit(OP, *id));
+        self.1.each_register(visit);
     }
 }
 

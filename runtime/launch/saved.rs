@@ -8,6 +8,7 @@ use super::task::{Task, report_faults};
 use super::trace::Trace;
 use super::width::Backend;
 use crate::device::Engine;
+use crate::field::Need;
 use crate::mode::{One, Permission, Rebinder};
 use crate::value::{Element, V, Value};
 
@@ -44,17 +45,23 @@ pub(super) fn traced(
     kernel: &mut dyn FnMut(Backend, &One, Variant),
 ) {
     // Only scalar code reports each cell. Every run of one launch must round alike, or a branch could flip.
-    let widest = match (abilities.shared || run.way == Way::Exact, run.dual) {
-        (true, _) => Engine::Portable,
-        (_, true) => Engine::Avx2,
-        _ => Engine::Avx512,
+    let engine = match (abilities.shared || run.way == Way::Exact, run.dual) {
+        (true, _) => engine.min(Engine::Portable),
+        (_, true) if engine == Engine::Avx512 => Engine::Avx2,
+        _ => engine,
     };
+    for field in run.fields.iter().filter(|_| engine.gpu().is_none()) {
+        let need = if field.writable { Need::Change } else { Need::Read };
+        [field.value].iter().chain(&field.tangent).for_each(|at| _ = at.all_on_host(need));
+        field.gradient.iter().chain(&field.gradient_tangent).for_each(|at| _ = at.all_on_host(Need::Change));
+    }
     let trace = Trace::new(run, abilities);
-    let task = Task::traced((!abilities.is_func).then_some(abilities.name), &trace);
+    let task =
+        Task { gpu: engine.gpu(), ..Task::traced((!abilities.is_func).then_some(abilities.name), &trace) };
     // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
     let cx = unsafe { One::new(&task, engine == Engine::Checked) };
     let variant = Variant { back: run.way == Way::Backward, dual: run.dual };
-    report_faults(|| kernel(Backend::of(engine.min(widest)), &cx, variant));
+    report_faults(|| kernel(Backend::of(engine), &cx, variant));
 }
 
 struct Saved<A, R: Element> {

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use crate::mode::{Mode, One};
+use super::task::Task;
+use crate::mode::{Mode, One, Site};
 use crate::value::{Element, Integer, V, Value};
 
 const MAX_RANK: usize = 6;
@@ -58,8 +59,21 @@ impl Space {
 
     /// Saturates.
     #[inline]
-    pub(super) fn iterations(&self) -> u64 {
+    pub(crate) fn iterations(&self) -> u64 {
         self.axes[..self.rank].iter().fold(1, |count, axis| axis.count.saturating_mul(count))
+    }
+
+    pub(crate) fn axes(&self) -> &[Axis] {
+        &self.axes[..self.rank]
+    }
+
+    /// Faults if there are more than any machine will finish. The limit keeps the counting of steps from overflowing.
+    #[inline(always)]
+    pub(crate) fn has_iterations(&self, task: &Task, site: Site) -> bool {
+        if self.iterations() >= 1 << 62 {
+            task.fault(site, &"a parallel loop must have fewer than 2^62 iterations");
+        }
+        self.iterations() > 0
     }
 
     /// The index of iteration number `n`, as a message shows it.

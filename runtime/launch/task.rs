@@ -8,16 +8,21 @@ use super::program::Way;
 use super::sink::Sink;
 use super::trace::Trace;
 use super::watch::{Touch, Watch};
-use crate::mode::Site;
+use crate::field::Need;
+use crate::gpu::Gpu;
+use crate::mode::{Site, Use};
+use crate::value::planes::Addresses;
 
 pub struct Task<'a> {
     /// `None` in a `#[func]` that the host called.
-    pub(super) kernel: Option<&'static str>,
+    pub(crate) kernel: Option<&'static str>,
     pub(super) sinks: &'a [Sink<'a>],
     pub(super) watch: Option<&'a Watch<'a>>,
     /// Whether the loop has captured a strided field.
     pub(super) strided: Cell<bool>,
-    pub(super) trace: Option<&'a Trace<'a>>,
+    /// Where the parallel loops run. The stages between them have to ask for each cell.
+    pub(crate) gpu: Option<&'static Gpu>,
+    pub(crate) trace: Option<&'a Trace<'a>>,
     /// Whether the trace's observer hears of each leaf that is used.
     pub(super) reports: bool,
 }
@@ -27,8 +32,16 @@ struct Fault(String);
 
 impl<'a> Task<'a> {
     #[inline(always)]
-    pub(super) fn new(kernel: Option<&'static str>) -> Self {
-        Task { kernel, sinks: &[], watch: None, strided: Cell::new(false), trace: None, reports: false }
+    pub(crate) fn new(kernel: Option<&'static str>) -> Self {
+        Task {
+            kernel,
+            sinks: &[],
+            watch: None,
+            strided: Cell::new(false),
+            gpu: None,
+            trace: None,
+            reports: false,
+        }
     }
 
     pub(super) fn traced(kernel: Option<&'static str>, trace: &'a Trace<'a>) -> Self {
@@ -77,7 +90,11 @@ impl<'a> Task<'a> {
     #[inline(never)]
     pub(crate) fn fault(&self, site: Site, cause: &dyn Display) -> ! {
         let Some(kernel) = self.kernel else { panic!("at {site}: {cause}") };
-        let message = format!("kernel `{kernel}` at {site}: {cause}");
+        self.raise(format!("kernel `{kernel}` at {site}: {cause}"))
+    }
+
+    #[cold]
+    pub(crate) fn raise(&self, message: String) -> ! {
         if cfg!(panic = "unwind") {
             panic::resume_unwind(Box::new(Fault(message)))
         }
@@ -92,15 +109,22 @@ impl<'a> Task<'a> {
 
     #[inline(always)]
     pub(crate) fn is_watched(&self) -> bool {
-        self.watch.is_some() || self.reports
+        self.watch.is_some() || self.reports || self.gpu.is_some()
     }
 
-    /// Shows the observer and the race detector one use of one leaf, given as its field's base and its offset.
+    /// Shows the observer and the race detector one use of one leaf, and brings its cell to the host.
     #[inline(never)]
-    pub(crate) fn watch(&self, slot: usize, leaf: (*mut u8, usize), cell: usize, touch: Touch) {
+    pub(crate) fn watch(&self, slot: usize, (at, offset): (Addresses, usize), cell: usize, touch: Touch) {
         if self.reports {
-            self.trace().report(slot, leaf.1, cell, touch.kind);
+            self.trace().report(slot, offset, cell, touch.kind);
         }
+        let need = match touch.kind {
+            Use::Read => Need::Read,
+            Use::Store => Need::Replace,
+            _ => Need::Change,
+        };
+        at.on_host(cell..cell + 1, need);
+        let leaf = (at.base, offset);
         let Some((watch, Err(race))) = self.watch.map(|watch| (watch, watch.note(leaf, cell, touch))) else {
             return;
         };

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
+use super::plan::{Plan, Role};
 use super::program::{Abilities, Buffers, Observer, Run, Way};
 use crate::mode::{Journal, Use};
 
@@ -29,9 +30,9 @@ pub(crate) struct Trace<'a> {
     /// Every cell that is read or written is needed as it was, and not just the operands of pullbacks.
     pub(super) keeps_all: bool,
     /// The slots whose writes the running loop drops.
-    pub(super) discarded: RefCell<Vec<usize>>,
-    /// The length of the journal before each iteration of a loop that was just rehearsed.
-    pub(super) rehearsed: RefCell<Vec<usize>>,
+    pub(crate) discarded: RefCell<Vec<usize>>,
+    /// The mark in the journal before each iteration of a loop that was just rehearsed.
+    pub(super) rehearsed: RefCell<Vec<u32>>,
     /// Whether the serial stages have read anything that may depend on a marked field.
     pub(super) active_locals: Cell<bool>,
 }
@@ -70,6 +71,26 @@ impl<'a> Trace<'a> {
     #[inline]
     pub(crate) fn discards(&self, slot: usize) -> bool {
         self.discarded.borrow().contains(&slot)
+    }
+
+    /// Whether a loop's iterations have to run one at a time, through [`Trace::in_order`].
+    pub(crate) fn is_ordered(&self, plan: &Plan) -> bool {
+        if plan.role == Role::Adjoint { !self.rehearsed.borrow().is_empty() } else { plan.ordered }
+    }
+
+    /// Calls `run` with the number of each iteration: from last to first for an adjoint, with the fields as each found them.
+    pub(crate) fn in_order(&self, role: Role, iterations: u64, mut run: impl FnMut(u64)) {
+        if role == Role::Adjoint {
+            for (n, &mark) in self.rehearsed.take().iter().enumerate().rev() {
+                self.journal.rewind(mark);
+                run(n as u64);
+            }
+        } else {
+            for n in 0..iterations {
+                self.rehearsed.borrow_mut().extend((role == Role::Rehearsal).then(|| self.journal.mark()));
+                run(n);
+            }
+        }
     }
 
     /// Whether the old values must be kept for a use, of which a pullback may have `need`.

@@ -144,6 +144,7 @@ pub enum Backend {
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    Gpu,
 }
 
 impl Backend {
@@ -154,6 +155,7 @@ impl Backend {
             Engine::Avx2 => Avx2::detect().map_or(Backend::Portable, Backend::Avx2),
             #[cfg(target_arch = "x86_64")]
             Engine::Avx512 => Avx512::detect().map_or(Backend::Portable, Backend::Avx512),
+            Engine::Gpu(_) => Backend::Gpu,
             _ => Backend::Portable,
         }
     }

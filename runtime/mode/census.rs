@@ -3,8 +3,9 @@
 use std::ptr::NonNull;
 
 use super::view::read_only;
-use super::{Handle, Mode};
+use super::{Handle, Mode, One};
 use crate::launch::Task;
+use crate::value::planes::Addresses;
 use crate::value::{Prim, V, Value, Zip};
 
 #[derive(Default)]
@@ -61,5 +62,29 @@ impl Census {
             // SAFETY: the name belongs to the field, which outlives its views (invariant 1 of `view`).
             read_only(task, "the start of a parallel loop", name.map(|name| unsafe { name.as_ref() }));
         }
+    }
+}
+
+/// All that a launch can learn of an argument without reading its cells.
+#[derive(Default)]
+pub struct Description {
+    /// With whether each may be written.
+    pub(crate) fields: Vec<(Addresses, bool)>,
+    pub(crate) numbers: Vec<u64>,
+}
+
+impl Description {
+    pub(crate) fn add<T: Value + ?Sized>(&mut self, value: &V<T, One>) {
+        T::zip(&mut { *value }, value, self);
+    }
+}
+
+impl Zip<One, One> for Description {
+    fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, leaf: &V<S, One>) {
+        self.numbers.push(S::encode(S::lower(*leaf)));
+    }
+
+    fn handle<H: Handle>(&mut self, _: &mut H, handle: &H) {
+        handle.describe(self);
     }
 }

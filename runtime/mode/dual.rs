@@ -2,7 +2,8 @@
 //!
 //! A field's tangents lie in storage of their own, which the launch's trace names.
 
-use super::{Handle, Mention, Mode, Site, Splits, View};
+use super::{Handle, Mention, Message, Mode, Site, Splits, Staged, View};
+use crate::gpu::ir::Id;
 use crate::launch::Task;
 use crate::value::partials::{has_second, nothing, scaled};
 use crate::value::planes::{self, Leaves};
@@ -152,6 +153,61 @@ impl<M: Mode> Mode for Dual<M> {
     type Plain = M;
     const LANES: usize = M::LANES;
     const DUAL: bool = true;
+    const STAGED: bool = M::STAGED;
+
+    #[inline(always)]
+    fn staged(&self) -> &Staged {
+        self.0.staged()
+    }
+
+    #[inline(always)]
+    fn staged_mut(&mut self) -> &mut Staged {
+        self.0.staged_mut()
+    }
+
+    fn registers<S: Prim>(leaf: &mut V<S, Self>, visit: &mut dyn FnMut(&mut Id)) {
+        let mut parts = S::register(*leaf);
+        parts.iter_mut().for_each(|part| M::registers(part, visit));
+        *leaf = S::wrap(parts);
+    }
+
+    #[inline(always)]
+    fn parameter<S: Prim>(&self, [value, tangent]: [S; 2]) -> V<S, Self> {
+        dual!(S, y = self.0.parameter([value; 2]), self.0.parameter([tangent; 2]))
+    }
+
+    #[inline(always)]
+    fn admit<const N: usize>(&self, view: &View<N>) {
+        if M::STAGED {
+            [*view].iter().chain(&view.tangents(self.task())).for_each(|view| self.0.admit(view));
+        }
+    }
+
+    #[inline(always)]
+    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize) -> [V<i32, Self>; 2] {
+        let [origin, extent] = self.0.bounds(view, axis);
+        [self.level(origin), self.level(extent)]
+    }
+
+    #[inline(always)]
+    fn enter_func(&mut self, site: Site) {
+        self.0.enter_func(site);
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, times: Option<u64>) {
+        self.0.repeat(times);
+    }
+
+    #[inline(always)]
+    fn mark(&self) -> V<u32, Self> {
+        self.level(self.0.mark())
+    }
+
+    #[inline(always)]
+    fn rewind(&self, mark: V<u32, Self>) {
+        self.0.rewind(value(mark));
+    }
 
     #[inline(always)]
     fn plain(&self) -> &M {
@@ -320,7 +376,7 @@ impl<M: Mode> Mode for Dual<M> {
         bad: V<bool, Self>,
         subject: &V<T, Self>,
         site: Site,
-        message: impl FnOnce(T) -> String,
+        message: impl Message<T>,
     ) {
         self.0.fault_if(value(bad), &plain(self, subject), site, message);
     }

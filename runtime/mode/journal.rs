@@ -4,8 +4,12 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::relaxed;
+use crate::error::{Error, or_panic};
+use crate::field::Need;
+use crate::gpu::{Allocation, Gpu, Queue};
 use crate::value::planes::Addresses;
 
 /// Up to 32 leaves of one size, evenly spaced; or, if `lanes` is zero, all of many.
@@ -16,6 +20,15 @@ struct Entry {
     lanes: u32,
     /// Where its bytes start.
     start: usize,
+    away: Option<Box<Away>>,
+}
+
+/// For cells that a GPU may have written by the time that they are put back.
+enum Away {
+    Cell(Addresses, usize),
+    /// A copy of these bytes of the field's block. They may hold other leaves too, whose later changes have been undone
+    /// by then.
+    Bytes(Addresses, Arc<Allocation>, Range<u64>),
 }
 
 #[derive(Default)]
@@ -80,8 +93,8 @@ impl Entry {
 
 impl Journal {
     #[inline]
-    pub fn len(&self) -> usize {
-        self.0.borrow().entries.len()
+    pub fn mark(&self) -> u32 {
+        u32::try_from(self.0.borrow().entries.len()).expect("an adjoint keeps fewer than 2^32 writes")
     }
 
     /// # Safety
@@ -89,7 +102,7 @@ impl Journal {
     #[inline]
     unsafe fn push(&self, first: *mut u8, step: usize, size: usize, lanes: u32, count: usize) {
         let Pages { entries, bytes } = &mut *self.0.borrow_mut();
-        let entry = Entry { first, step, size, lanes, start: bytes.len() };
+        let entry = Entry { first, step, size, lanes, start: bytes.len(), away: None };
         bytes.resize(entry.start + count * size, 0);
         // SAFETY: passed on to the caller, and the room was just made.
         unsafe { entry.copy(bytes.as_mut_ptr().add(entry.start), count * size, false) };
@@ -106,6 +119,42 @@ impl Journal {
         unsafe { self.push(first, step, size, lanes, 32 - lanes.leading_zeros() as usize) }
     }
 
+    /// Keeps one leaf of a cell that is on the host.
+    ///
+    /// # Safety
+    /// As for [`Journal::keep_lanes`].
+    #[inline(never)]
+    pub unsafe fn keep_leaf(&self, at: Addresses, offset: usize, size: usize, cell: usize) {
+        let leaf = at.part(offset).base.wrapping_add(cell * if at.step == 0 { size } else { at.step });
+        // SAFETY: passed on to the caller.
+        unsafe { self.push(leaf, 0, size, 1, 1) };
+        if let Some(entry) = self.0.borrow_mut().entries.last_mut().filter(|_| Gpu::any_is_open()) {
+            entry.away = Some(Box::new(Away::Cell(at, cell)));
+        }
+    }
+
+    /// [`Journal::keep_cells`] on a GPU, for a field that the launch may write.
+    pub fn keep_on_device(
+        &self,
+        gpu: &'static Gpu,
+        at: Addresses,
+        offset: usize,
+        size: usize,
+        cells: Range<usize>,
+    ) -> Result<(), Error> {
+        let (queue, home) = (Queue::current(gpu)?, at.home().expect("a field has storage"));
+        let (start, step) = home.on_device_at(at);
+        let (start, step) = if step == 0 { (start + offset * at.plane, size) } else { (0, step) };
+        let bytes = ((start + cells.start * step) / 4 * 4) as u64
+            ..(start + cells.end * step).next_multiple_of(4) as u64;
+        let copy = queue.allocate(bytes.end - bytes.start)?;
+        queue.copy(&copy, &home.on_device(&queue, false)?, bytes.clone(), true)?;
+        let Pages { entries, bytes: kept } = &mut *self.0.borrow_mut();
+        let away = Some(Box::new(Away::Bytes(at, copy, bytes)));
+        entries.push(Entry { first: at.base, step, size, lanes: 0, start: kept.len(), away });
+        Ok(())
+    }
+
     /// Keeps one leaf of a range of cells.
     ///
     /// # Safety
@@ -120,11 +169,11 @@ impl Journal {
         }
     }
 
-    /// Puts back all that was kept since the journal had this length.
+    /// Puts back all that was kept since a mark.
     #[inline]
-    pub fn rewind(&self, len: usize) {
-        if self.len() > len {
-            self.undo(len);
+    pub fn rewind(&self, mark: u32) {
+        if self.0.borrow().entries.len() > mark as usize {
+            self.undo(mark as usize);
         }
     }
 
@@ -132,6 +181,18 @@ impl Journal {
     fn undo(&self, len: usize) {
         let Pages { entries, bytes } = &mut *self.0.borrow_mut();
         for entry in entries.drain(len..).rev() {
+            match entry.away.as_deref() {
+                Some(&Away::Cell(at, cell)) => _ = at.on_host(cell..cell + 1, Need::Change),
+                Some(Away::Bytes(at, copy, bytes)) => {
+                    let home = at.home().expect("a field has storage");
+                    let restore = |queue: Arc<Queue>| {
+                        queue.copy(copy, &home.on_device(&queue, true)?, bytes.clone(), false)
+                    };
+                    or_panic(Queue::current(copy.gpu()).and_then(restore));
+                    continue;
+                }
+                None => {}
+            }
             // SAFETY: whoever made the entry vouched for it, and its bytes are the last ones.
             unsafe { entry.copy(bytes.as_mut_ptr().add(entry.start), bytes.len() - entry.start, true) };
             bytes.truncate(entry.start);

@@ -1,4 +1,5 @@
-//! The ways to run one generic body: one iteration at a time, many on SIMD lanes, or symbolically.
+//! The ways to run one generic body: one iteration at a time, many on SIMD lanes, symbolically, or to
+//! write a program for a GPU.
 //!
 //! A mode's type says what a register is. A mode's value, always called `cx`, says which lanes are on.
 //!
@@ -13,18 +14,21 @@ mod journal;
 mod lanes;
 mod one;
 pub(crate) mod relaxed;
+pub(crate) mod staged;
 mod survey;
 mod symbol;
 mod view;
 
+use crate::gpu::ir::Id;
 use crate::launch::Task;
 use crate::value::{Element, Prim, V, op};
-pub(crate) use census::Census;
+pub(crate) use census::{Census, Description};
 pub use dual::{Dual, constant_in, plain};
 pub(crate) use journal::Journal;
 pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
+pub use staged::Staged;
 pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Use};
 pub(crate) use symbol::Symbol;
@@ -42,6 +46,10 @@ pub type Mention = &'static (Site, &'static str);
 /// since that join was opened; until then, arriving there is a plain assignment.
 pub type Splits = u64;
 
+/// Words a fault. A GPU keeps it until the fault comes back.
+pub trait Message<T>: Fn(T) -> String + Send + Sync + 'static {}
+impl<T, F: Fn(T) -> String + Send + Sync + 'static> Message<T> for F {}
+
 pub trait Mode: Copy {
     type Reg<S: Prim>: Copy;
     /// A cell of a field, or part of one, whose index has been checked.
@@ -53,6 +61,29 @@ pub trait Mode: Copy {
     const DUAL: bool = false;
     /// Whether a loop runs more than once.
     const REPEATS: bool = true;
+    /// Whether the mode is [`Staged`], with tangents or without. Only such a mode has the next three methods.
+    const STAGED: bool = false;
+
+    fn staged(&self) -> &Staged {
+        unreachable!("fieldloom bug: a mode is not staged")
+    }
+    fn staged_mut(&mut self) -> &mut Staged {
+        unreachable!("fieldloom bug: a mode is not staged")
+    }
+    fn registers<S: Prim>(_leaf: &mut V<S, Self>, _visit: &mut dyn FnMut(&mut Id)) {}
+    /// A value and a tangent that may differ in the next launch.
+    #[inline(always)]
+    fn parameter<S: Prim>(&self, parts: [S; 2]) -> V<S, Self> {
+        self.splat_pair(parts)
+    }
+    /// Notes that a loop can reach a view.
+    #[inline(always)]
+    fn admit<const N: usize>(&self, _view: &View<N>) {}
+    /// The origin and the extent of an axis.
+    #[inline(always)]
+    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize) -> [V<i32, Self>; 2] {
+        [self.splat(view.origin[axis]), self.splat(view.extents[axis])]
+    }
 
     fn plain(&self) -> &Self::Plain;
     /// A number from its value and its tangent, which a plain mode drops.
@@ -150,13 +181,29 @@ pub trait Mode: Copy {
     #[inline(always)]
     fn repeat(&mut self, _times: Option<u64>) {}
 
+    /// A point in the journal, to which the fields can be taken back.
+    #[inline(always)]
+    fn mark(&self) -> V<u32, Self> {
+        self.splat(self.task().trace().journal.mark())
+    }
+    /// Undoes the writes since a mark.
+    #[inline(always)]
+    fn rewind(&self, mark: V<u32, Self>) {
+        if const { Self::REPEATS } {
+            self.task()
+                .trace()
+                .journal
+                .rewind(self.uniform(mark).expect("fieldloom bug: a mark that varies"));
+        }
+    }
+
     /// Faults if `bad` holds in a lane that is on, with a message about that lane's `subject`.
     fn fault_if<T: Element>(
         &self,
         bad: V<bool, Self>,
         subject: &V<T, Self>,
         site: Site,
-        message: impl FnOnce(T) -> String,
+        message: impl Message<T>,
     );
     /// Calls `f` with the value of each lane that is on.
     fn for_each_lane<T: Element>(&self, value: &V<T, Self>, f: impl FnMut(T));

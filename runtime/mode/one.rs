@@ -1,6 +1,6 @@
 //! One iteration at a time: host calls, the serial stages of a kernel, the portable path and `checked`.
 
-use super::{Mention, Mode, Permission, Planes, Site, Splits, Use, View, no_tangents, relaxed};
+use super::{Mention, Message, Mode, Permission, Planes, Site, Splits, Use, View, no_tangents, relaxed};
 use crate::launch::{Task, Touch};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, op, unrolled};
@@ -30,12 +30,7 @@ impl One {
         if self.watched && self.task().is_watched() {
             let touch =
                 Touch { iteration: self.iteration, kind, bits: S::encode(value), site: cell.mention.0 };
-            self.task().watch(
-                cell.slot,
-                (cell.planes.at.base, cell.offset + offset),
-                cell.cell as usize,
-                touch,
-            );
+            self.task().watch(cell.slot, (cell.planes.at, cell.offset + offset), cell.cell as usize, touch);
         }
     }
 
@@ -46,7 +41,12 @@ impl One {
         if cell.planes.permission == Permission::Replay {
             // SAFETY: `locate` checked the index, and the leaf is an `S`.
             unsafe {
-                self.task().trace().journal.keep_lanes(cell.address::<S>(offset).cast(), 0, size_of::<S>(), 1)
+                self.task().trace().journal.keep_leaf(
+                    cell.planes.at,
+                    cell.offset + offset,
+                    size_of::<S>(),
+                    cell.cell as usize,
+                )
             }
         }
         cell.planes.permission != Permission::Discard
@@ -235,7 +235,7 @@ impl Mode for One {
         bad: V<bool, Self>,
         subject: &V<T, Self>,
         site: Site,
-        message: impl FnOnce(T) -> String,
+        message: impl Message<T>,
     ) {
         if *bad {
             self.task().fault_about(site, T::lower(*subject), message);

@@ -8,7 +8,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::symbol::Source;
-use super::{Anatomy, Mention, Mode, Permission, Site, Splits, Symbol, View, no_tangents};
+use super::{Anatomy, Mention, Message, Mode, Permission, Site, Splits, Symbol, View, no_tangents};
 use crate::launch::{LeafType, Task};
 use crate::value::planes::{self, Addresses, Leaves};
 use crate::value::{Element, Prim, V, op};
@@ -16,8 +16,15 @@ use crate::value::{Element, Prim, V, op};
 /// The guess for an inner loop whose length is not fixed. It only steers how updates are accumulated.
 const UNKNOWN_TRIPS: u64 = 8;
 
-/// A survey takes both arms of a branch, so it would never come out of a recursion.
-const DEEPEST_CALL: u32 = 48;
+/// A mode that takes both arms of a branch would never come out of a recursion.
+pub(super) fn check_depth(task: &Task, calls: u32, site: Site) {
+    const DEEPEST: u32 = 48;
+    if calls > DEEPEST {
+        let cause =
+            format!("`#[func]`s call each other more than {DEEPEST} deep; use a loop instead of recursion");
+        task.fault(site, &cause);
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Use {
@@ -244,12 +251,7 @@ impl Mode for Survey {
 
     fn enter_func(&mut self, site: Site) {
         self.calls += 1;
-        if self.calls > DEEPEST_CALL {
-            let cause = format!(
-                "`#[func]`s call each other more than {DEEPEST_CALL} deep; use a loop instead of recursion"
-            );
-            self.task().fault(site, &cause);
-        }
+        check_depth(self.task(), self.calls, site);
     }
 
     fn task(&self) -> &Task<'_> {
@@ -380,7 +382,7 @@ impl Mode for Survey {
     }
 
     #[inline]
-    fn fault_if<T: Element>(&self, _: V<bool, Self>, _: &V<T, Self>, _: Site, _: impl FnOnce(T) -> String) {}
+    fn fault_if<T: Element>(&self, _: V<bool, Self>, _: &V<T, Self>, _: Site, _: impl Message<T>) {}
 
     #[inline]
     fn for_each_lane<T: Element>(&self, _: &V<T, Self>, _: impl FnMut(T)) {}

@@ -10,7 +10,7 @@
 use std::any::Any;
 use std::ptr::{self, NonNull};
 
-use super::{Census, Mention, Mode, One, Site, relaxed};
+use super::{Census, Description, Mention, Mode, One, Site, relaxed};
 use crate::field::{Raw, out_of_range};
 use crate::launch::{Buffers, Sink, Task};
 use crate::value::planes::{self, Addresses};
@@ -59,6 +59,7 @@ pub trait Handle: Copy {
     fn count(&self, census: &mut Census);
     /// Calls `f` with the slot of each of its fields.
     fn each_slot(&self, f: &mut dyn FnMut(usize));
+    fn describe(&self, description: &mut Description);
     /// The handle with other storage behind its fields.
     fn rebind(&self, rebinder: &mut Rebinder) -> Self;
 }
@@ -92,8 +93,12 @@ impl Zip<One, One> for Rebinder<'_> {
 #[cold]
 #[inline(never)]
 pub(super) fn read_only(task: &Task, site: Site, name: Option<&str>) -> ! {
+    task.fault(site, &read_only_message(name))
+}
+
+pub(super) fn read_only_message(name: Option<&str>) -> String {
     let field = name.map_or("a field".to_owned(), |name| format!("the field `{name}`"));
-    task.fault(site, &format!("cannot write to {field} that an `Args` struct holds by `&`; make that `&mut`"))
+    format!("cannot write to {field} that an `Args` struct holds by `&`; make that `&mut`")
 }
 
 /// What a launch knows of a field's element type.
@@ -169,7 +174,7 @@ impl<const N: usize> View<N> {
     /// A view in which no index is valid. At rank 0 one always is, so `locate` also refuses a null base.
     pub(crate) const EMPTY: Self = View {
         planes: Planes {
-            at: Addresses { base: ptr::null_mut(), plane: 0, step: 0 },
+            at: Addresses { base: ptr::null_mut(), plane: 0, step: 0, home: ptr::null() },
             permission: Permission::Read,
             sink: ptr::null(),
         },
@@ -236,10 +241,9 @@ impl<const N: usize> View<N> {
     }
 }
 
-impl<const N: usize> Handle for View<N> {
+impl<const N: usize> View<N> {
     #[inline(always)]
-    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
-        let task = cx.task();
+    fn entered(&self, task: &Task, permission: Permission) -> Self {
         if permission.is_gradient() {
             return match task.trace().fields.get(self.slot).and_then(|field| field.gradient) {
                 Some(at) => self.beside(task, at, permission),
@@ -253,9 +257,24 @@ impl<const N: usize> Handle for View<N> {
         };
         self.beside(task, self.planes.at, permission)
     }
+}
+
+impl<const N: usize> Handle for View<N> {
+    #[inline(always)]
+    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
+        let view = self.entered(cx.task(), permission);
+        cx.admit(&view);
+        view
+    }
 
     fn each_slot(&self, f: &mut dyn FnMut(usize)) {
         f(self.slot);
+    }
+
+    fn describe(&self, description: &mut Description) {
+        description.fields.push((self.planes.at, self.planes.writable()));
+        let shape = self.origin.iter().chain(&self.extents).map(|&number| number as u64);
+        description.numbers.extend(shape.chain(self.strides.map(|stride| stride as u64)));
     }
 
     fn rebind(&self, rebinder: &mut Rebinder) -> Self {
@@ -306,12 +325,20 @@ impl<F: Value> Clone for List<F> {
 
 impl<F: Value + 'static> Handle for List<F> {
     #[inline(always)]
-    fn enter<M: Mode>(&self, _: &M, permission: Permission) -> Self {
+    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
+        if const { M::STAGED } {
+            cx.staged().recorder().depend_on(self.entries.len() as u64);
+        }
         List { permission, ..*self }
     }
 
     fn each_slot(&self, f: &mut dyn FnMut(usize)) {
         self.entries().iter().for_each(|entry| Census::each_slot(entry, f));
+    }
+
+    fn describe(&self, description: &mut Description) {
+        description.numbers.push(self.entries.len() as u64);
+        self.entries().iter().for_each(|entry| description.add(entry));
     }
 
     fn rebind(&self, rebinder: &mut Rebinder) -> Self {

@@ -1,7 +1,6 @@
 //! Vectors of lanes, and the instruction sets that provide them.
 
-#[cfg(target_arch = "x86_64")]
-mod maths;
+pub(crate) mod maths;
 mod scalar;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;

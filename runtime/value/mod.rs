@@ -139,7 +139,9 @@ pub(crate) fn spread<T: Value + ?Sized, M: Mode, Serial: Mode<Plain = One>>(
         #[inline(always)]
         fn leaf<S: Prim>(&mut self, a: &mut V<S, M>, b: &V<S, Serial>) {
             let [value, tangent] = Serial::unpair(*b);
-            *a = if const { Serial::DUAL } {
+            *a = if const { M::STAGED } {
+                self.0.parameter([S::lower(value), if Serial::DUAL { S::lower(tangent) } else { S::ZERO }])
+            } else if const { Serial::DUAL } {
                 self.0.splat_pair([S::lower(value), S::lower(tangent)])
             } else {
                 self.0.splat(S::lower(value))

@@ -42,6 +42,8 @@ pub(crate) struct Addresses {
     pub plane: usize,
     /// Zero stands for each leaf's own size.
     pub step: usize,
+    /// Says whether the cells are on the host. It is null if there are none.
+    pub home: *const crate::field::Home,
 }
 
 impl Addresses {

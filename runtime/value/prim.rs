@@ -7,7 +7,7 @@ use super::{Element, V, Value, Zip, op};
 use crate::mode::{Mode, OnLanes, One};
 use crate::simd::Maths;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Float,
     Signed,

@@ -37,11 +37,14 @@ pub fn gradient(on: &Target, x: &[f64], weights: &[f64], program: impl Fn(&Line)
     tape.backward_with(&y, &weights).unwrap();
     let first = x.grad().to_vec();
     tape.backward_with(&y, &weights).unwrap();
-    assert_eq!(
-        format!("{:?}", (x.grad().to_vec(), y.to_vec())),
-        format!("{:?}", (&first, before)),
-        "a second backward"
-    );
+    assert_eq!(format!("{:?}", y.to_vec()), format!("{before:?}"), "the values after backward");
+    let second = x.grad().to_vec();
+    if on.device.is_gpu() && first.iter().all(|slope| slope.is_finite()) {
+        // It adds in any order.
+        assert_near(&second, &first, 1e-11, "a second backward");
+    } else {
+        assert_eq!(format!("{second:?}"), format!("{first:?}"), "a second backward");
+    }
     first
 }
 

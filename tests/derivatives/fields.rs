@@ -3,7 +3,7 @@
 use fieldloom::prelude::*;
 
 use crate::agreement::{CELLS, Line, assert_agreement, assert_near, gradient, launch, spread};
-use crate::support::{LARGE, each_cpu, each_device, fault, same_on_any_pool};
+use crate::support::{LARGE, each_device, each_unchecked, fault, same_on_any_pool_of};
 
 #[kernel(grad, dual)]
 fn unflatten(x: &Line, u: &mut Field<f64, 3>) {
@@ -57,7 +57,7 @@ fn a_large_gradient_has_the_same_bits_on_any_number_of_threads() {
         })
     };
     let expected = of(&crate::support::Target::checked());
-    each_cpu(|on| assert_near(&same_on_any_pool(|| of(on)), &expected, 1e-10, "threads"));
+    each_unchecked(|on| assert_near(&same_on_any_pool_of(on, || of(on)), &expected, 1e-10, "threads"));
 }
 
 #[kernel(grad, dual)]
@@ -116,7 +116,9 @@ fn slots_from_fetch_add_are_the_ones_that_the_forward_run_got() {
     let x = spread(LARGE, 0.0, 3.0);
     let slope = |(i, x): (usize, &f64)| 2.0 * x * i as f64 * (x * x * i as f64).cos();
     let expected: Vec<_> = x.iter().enumerate().map(slope).collect();
-    each_cpu(|on| assert_near(&gradient(on, &x, &[1.0; 3], |x| program(on, x)), &expected, 1e-9, "many"));
+    each_unchecked(|on| {
+        assert_near(&gradient(on, &x, &[1.0; 3], |x| program(on, x)), &expected, 1e-9, "many")
+    });
 }
 
 #[kernel(grad, dual)]
@@ -135,7 +137,7 @@ fn a_shared_loop_has_a_derivative_only_if_its_iterations_stay_apart() {
         sweep(&mut y, 2);
         y
     });
-    each_cpu(|on| {
+    each_unchecked(|on| {
         let mut y = on.line(&spread(CELLS, 0.5, 1.5)).with_grad();
         let tape = Tape::record(|| sweep(&mut y, 1));
         let message = tape.backward_with(&y, &on.zeros([CELLS])).unwrap_err().to_string();

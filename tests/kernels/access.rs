@@ -83,7 +83,7 @@ fn scattering_two_values_is_reported_by_checked_and_keeps_one_elsewhere() {
     let moves = [(0, 1), (2, 5), (1, 3), (2, 6)];
     let checked = Target::checked();
     assert_faults(&["race", "`out`"], || scatter(&checked.line(&moves), &mut checked.zeros([3])));
-    each_cpu(|on| {
+    each_unchecked(|on| {
         let mut out = on.zeros([3]);
         scatter(&on.line(&moves), &mut out);
         assert!(matches!(out.to_vec()[..], [1, 3, 5 | 6]));
@@ -317,7 +317,7 @@ fn a_shared_red_black_sweep_matches_a_plain_loop() {
 fn a_real_race_under_shared_is_reported_by_checked_and_defined_elsewhere() {
     let cell = |[i, j]: [i32; 2]| 100 + scrambled(i + 4 * j, 100);
     assert_faults(&["race", "`u`"], || sweep(&mut Target::checked().field([4, 40], cell), 1, 0));
-    each_cpu(|on| {
+    each_unchecked(|on| {
         let mut u = on.field([4, LARGE], cell);
         sweep(&mut u, 1, 0);
         // In any order, an average of old and new values stays within their range.

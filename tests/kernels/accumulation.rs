@@ -70,7 +70,7 @@ fn check_reproducible(n: usize, bins: usize, key: impl Fn(i32) -> i32) {
     }
     each_device(|on| {
         let samples = on.line(&samples);
-        let bits = same_on_any_pool(|| {
+        let bits = same_on_any_pool_of(on, || {
             let mut sums = on.zeros([bins]);
             scatter_add(&samples, &mut sums);
             Vec::from_iter(sums.to_vec().into_iter().map(f32::to_bits))

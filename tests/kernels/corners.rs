@@ -173,7 +173,7 @@ fn alternate(list: &[Field<i32, 1>], out: &mut Field<i32, 1>) {
 #[test]
 #[cfg_attr(debug_assertions, ignore = "there are no lanes with debug assertions")]
 fn lanes_that_pick_different_entries_of_a_list_fault() {
-    each_cpu(|on| {
+    each_unchecked(|on| {
         // The portable path takes one iteration at a time, so it has no lanes to disagree.
         if on.simd == Some(Simd::Portable) {
             return;

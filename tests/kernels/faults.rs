@@ -240,5 +240,5 @@ fn overflow_names_the_line_on_checked_and_wraps_on_cpu() {
     let value = i32::MAX - 1;
     let expected = format!("{}: attempt to add with overflow", place("validate", "x + picked + shared"));
     assert_eq!(fault(|| validate_last(&Target::checked(), 33, value)), expected);
-    each_cpu(|on| assert_eq!(validate_last(on, 33, value), value.wrapping_add(30)));
+    each_unchecked(|on| assert_eq!(validate_last(on, 33, value), value.wrapping_add(30)));
 }

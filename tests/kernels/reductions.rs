@@ -57,7 +57,7 @@ fn extremes_skip_nan_and_sums_keep_it() {
 #[test]
 fn an_integer_sum_wraps_on_cpu_and_panics_on_checked() {
     let cells = [i32::MAX; 33];
-    each_cpu(|on| assert_eq!(statistics(&on.line(&cells), 0)[0], i32::MAX.wrapping_mul(33)));
+    each_unchecked(|on| assert_eq!(statistics(&on.line(&cells), 0)[0], i32::MAX.wrapping_mul(33)));
     assert_faults(&["overflow"], || statistics(&Target::checked().line(&cells), 0));
 }
 

@@ -135,7 +135,7 @@ fn println_runs_once_for_each_active_iteration() {
         .unwrap();
     assert!(output.status.success());
     let printed = String::from_utf8(output.stdout).unwrap();
-    let devices = 1 + Simd::available().len();
+    let devices = if Target::gpu().is_some() { 1 } else { 1 + Simd::available().len() };
     for line in ["cell 38 holds -1\n", "cell 39 holds -2\n", "2 negative cells\n"] {
         assert_eq!(printed.matches(line).count(), devices, "{line:?} in {printed:?}");
     }

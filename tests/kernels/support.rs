@@ -1,4 +1,4 @@
-//! Runs a check on every way that the CPU can execute a kernel.
+//! Runs a check on every way that the CPU can execute a kernel, or on the GPU that `FIELDLOOM_DEVICE` names.
 
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,7 +14,7 @@ pub const LENGTHS: [usize; 10] = [0, 1, 15, 16, 17, 31, 32, 33, 65, LARGE];
 /// A device under test, and a maker of fields that live on it.
 pub struct Target {
     pub device: Device,
-    /// `None` stands for `checked`.
+    /// `None` stands for `checked` or a GPU.
     pub simd: Option<Simd>,
 }
 
@@ -27,8 +27,13 @@ impl Target {
         Self { device: Device::cpu_with(simd).unwrap(), simd: Some(simd) }
     }
 
+    /// The GPU that `FIELDLOOM_DEVICE` names. It panics if that does not open.
+    pub fn gpu() -> Option<Self> {
+        Some(Self { device: Device::default(), simd: None }).filter(|target| target.device.is_gpu())
+    }
+
     pub fn is_checked(&self) -> bool {
-        self.simd.is_none()
+        self.device == Device::checked()
     }
 
     pub fn zeros<T: Element, const N: usize>(&self, shape: [usize; N]) -> Field<T, N> {
@@ -72,11 +77,20 @@ pub fn each_cpu(check: impl Fn(&Target)) {
     }
 }
 
+/// Each device on which integers wrap and races go unnoticed.
+pub fn each_unchecked(check: impl Fn(&Target)) {
+    match Target::gpu() {
+        Some(gpu) => check(&gpu),
+        None => each_cpu(check),
+    }
+}
+
 pub fn each_device(check: impl Fn(&Target)) {
-    let note = NoteOnFailure("on checked".to_owned());
-    check(&Target::checked());
-    drop(note);
-    each_cpu(check);
+    if Target::gpu().is_none() {
+        let _note = NoteOnFailure("on checked".to_owned());
+        check(&Target::checked());
+    }
+    each_unchecked(check);
 }
 
 pub fn each_device_and_length(check: impl Fn(&Target, usize)) {
@@ -97,6 +111,11 @@ pub fn same_on_any_pool<R: PartialEq + Send>(run: impl Fn() -> R + Sync) -> R {
         assert!(on_pool(threads) == alone, "{threads} threads disagree with one");
     }
     alone
+}
+
+/// The same on the CPU. A GPU adds scattered floats in any order.
+pub fn same_on_any_pool_of<R: PartialEq + Send>(on: &Target, run: impl Fn() -> R + Sync) -> R {
+    if on.device.is_gpu() { run() } else { same_on_any_pool(run) }
 }
 
 /// The indices of a box, in row-major order.
@@ -139,11 +158,11 @@ where
     }
 }
 
-/// Returns the message of the panic that `launch` must end in.
+/// Returns the message of the panic that `launch` must end in, or on a GPU of the wait after it.
 #[track_caller]
 pub fn fault<R>(launch: impl FnOnce() -> R) -> String {
     match catch_unwind(AssertUnwindSafe(launch)) {
-        Ok(_) => panic!("the launch did not panic"),
+        Ok(_) => Device::default().sync().expect_err("the launch did not fault").to_string(),
         Err(payload) => *payload.downcast::<String>().expect("a fault's payload is a String"),
     }
 }

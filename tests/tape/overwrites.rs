@@ -135,8 +135,11 @@ fn a_marked_field_that_is_filled_before_its_use_has_a_zero_gradient() {
 
 #[test]
 fn a_copy_is_tracked_apart_from_its_original_and_is_not_marked() {
-    let copies: [fn(&Line) -> Line; 3] =
-        [Line::clone, |x| x.to(&Device::checked()).unwrap(), |x| x.to_layout(Layout::Aos).unwrap()];
+    let copies: [fn(&Line) -> Line; 3] = [
+        Line::clone,
+        |x| x.to(&Device::checked()).unwrap().to(x.device()).unwrap(),
+        |x| x.to_layout(Layout::Aos).unwrap(),
+    ];
     for copy in copies {
         let mut x = input(&[2.0]);
         let (tape, (y, loss)) = record(|| {

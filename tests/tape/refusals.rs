@@ -173,7 +173,9 @@ fn a_second_tape_on_other_data_disturbs_nothing() {
 #[test]
 fn a_shared_loop_whose_iterations_touch_each_others_cells() {
     let run = |distance| {
-        let mut x = input(&[1.0; 4]).to(&Device::cpu()).unwrap().with_grad();
+        // `checked` would panic at the race itself.
+        let device = Some(Device::default()).filter(Device::is_gpu).unwrap_or_else(Device::cpu);
+        let mut x = input(&[1.0; 4]).to(&device).unwrap().with_grad();
         differentiate(|| {
             shift(&mut x, 2, distance);
             sum(&x)
@@ -189,10 +191,16 @@ fn a_panic_that_was_caught_inside_the_recording() {
     let x = input(&[3.0, 4.0]);
     let result = differentiate(|| {
         let mut y = line(&[0.0; 2]);
-        assert!(catch_unwind(AssertUnwindSafe(|| multiply(&x, &x, &mut y, 0, 3))).is_err());
+        let panicked = catch_unwind(AssertUnwindSafe(|| multiply(&x, &x, &mut y, 0, 3))).is_err();
+        assert!(panicked || x.device().sync().is_err());
         sum(&y)
     });
-    assert_refused(result, &["`multiply` panicked", file!()]);
+    let causes = if x.device().is_gpu() {
+        ["kernel `multiply`", "out of range"]
+    } else {
+        ["`multiply` panicked", file!()]
+    };
+    assert_refused(result, &causes);
 }
 
 #[test]

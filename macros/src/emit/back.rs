@@ -8,6 +8,11 @@ use crate::ir::{Back, Place, Share, Var};
 /// Statements to run before a pullback, its pass, and statements to run after it.
 struct Prepared(TokenStream, TokenStream, TokenStream);
 
+/// `(first, (second, ()))`
+fn nested(names: Vec<proc_macro2::Ident>) -> TokenStream {
+    names.iter().rev().fold(at!(here()=> ()), |rest, first| at!(here()=> (#first, #rest)))
+}
+
 fn is_indexed(place: &Place) -> bool {
     place.indices().next().is_some()
 }
@@ -50,12 +55,12 @@ impl Emitter<'_> {
                 at!(here()=> let mut #stack = __rt::Stack::start(&cx);)
             }
             Back::Push(stack, values) => {
-                let (stack, values) = (self.var(*stack), self.vars(values));
-                at!(here()=> #stack.push(&cx, (#(#values,)*));)
+                let (stack, values) = (self.var(*stack), nested(self.vars(values)));
+                at!(here()=> #stack.push(&cx, #values);)
             }
             Back::Pop { stack, on, values } => {
-                let (stack, on, values) = (self.var(*stack), self.var(*on), self.vars(values));
-                at!(here()=> let (#on, (#(#values,)*)) = #stack.pop();)
+                let (stack, on, values) = (self.var(*stack), self.var(*on), nested(self.vars(values)));
+                at!(here()=> let (#on, #values) = #stack.pop(&cx);)
             }
         }
     }

@@ -85,7 +85,7 @@ impl Emitter<'_> {
         join.reached = true;
         let name = &join.name;
         let merges = join.kept.iter().map(|(var, copy)| match first {
-            true => at!(here()=> #copy = #var;),
+            true => at!(here()=> #name.first(&cx, &mut #copy, &#var);),
             false => at!(here()=> #name.merge(&cx, &mut #copy, &#var);),
         });
         at!(here()=> #(#merges)* #name.arrive(&cx);)
@@ -179,15 +179,17 @@ impl Emitter<'_> {
             this.loops += 1;
             let (region, body) = this.region(|this| this.block(block));
             this.loops -= 1;
+            let body = at!(here()=> #body #(__rt::carry_on(&cx, &mut #carried);)*);
             let passes = match this.function.unrolled.get(&label).filter(|_| !has_parallel(block)) {
                 Some(count) => at!(here()=>
+                    let unrolls = __rt::unrolls(&cx);
                     let mut pass = __rt::passes::pass(#[cfg_attr(not(debug_assertions), inline(always))] || {
-                        #region: { #body return __rt::repeats(&cx); }
+                        #region: { #body return __rt::repeats(&mut cx); }
                         false
                     });
-                    __rt::unroll!(#count, pass);
+                    __rt::unroll!(#count, pass, unrolls);
                 ),
-                None => at!(here()=> #region: loop { #body if !__rt::repeats(&cx) { break; } }),
+                None => at!(here()=> #region: loop { #body if !__rt::repeats(&mut cx) { break; } }),
             };
             at!(here()=> #trips #(__rt::carry(&cx, &mut #carried);)* #passes)
         })

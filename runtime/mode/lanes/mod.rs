@@ -10,7 +10,7 @@ mod truth;
 mod update;
 mod width;
 
-use super::{Mention, Mode, One, Site, Splits, View, no_tangents, scoped};
+use super::{Mention, Message, Mode, One, Site, Splits, View, no_tangents, scoped};
 use crate::launch::Task;
 use crate::simd::{Isa, Mask, On};
 use crate::value::{Element, Prim, V, Zip, op};
@@ -284,7 +284,7 @@ impl<I: Isa> Mode for Lanes<I> {
         bad: V<bool, Self>,
         subject: &V<T, Self>,
         site: Site,
-        message: impl FnOnce(T) -> String,
+        message: impl Message<T>,
     ) {
         if bad.uniform() == Some(false) {
             return;

@@ -2,16 +2,15 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
-use super::Real;
-use crate::simd::{Ints, Mask};
+use super::{Flags, Real, Word};
 
 /// Splits a positive normal `x` into `(m, e)`. Any other `x` still gives an `m` in range.
 #[inline(always)]
 fn split_normal<V: Real>(x: V) -> (V, V) {
-    let lowest = x.constant(FRAC_1_SQRT_2).to_bits();
-    let above = x.to_bits() - lowest;
-    let m = V::from_bits((above & x.integer((1 << V::FRACTION) - 1)) + lowest);
-    (m, V::from_small(above.shift_right::<true>(x.integer(V::FRACTION))))
+    let lowest = x.constant(FRAC_1_SQRT_2).word();
+    let above = x.word() - lowest;
+    let m = V::from_word((above & x.integer((1 << V::FRACTION) - 1)) + lowest);
+    (m, V::from_small(above.shifted_right(x.integer(V::FRACTION))))
 }
 
 /// Splits `x` into `(m, e)`, with `x = m * 2^e`. Where the logarithm is infinite or NaN, so is `e`.
@@ -19,12 +18,12 @@ fn split_normal<V: Real>(x: V) -> (V, V) {
 pub fn split<V: Real>(x: V) -> (V, V) {
     let (zero, infinity) = (x.constant(0.0), x.constant(f64::INFINITY));
     let least = x.integer(1 << V::FRACTION);
-    let span = infinity.to_bits() - least - x.integer(1);
-    if !span.less_unsigned(x.to_bits() - least).any() {
+    let span = infinity.word() - least - x.integer(1);
+    if !span.is_below_unsigned(x.word() - least).may_be_set() {
         return split_normal(x);
     }
     rarely();
-    let subnormal = x.below(V::from_bits(least));
+    let subnormal = x.below(V::from_word(least));
     let (m, e) = split_normal(V::pick(subnormal, x * x.constant((1_i64 << V::FRACTION) as f64), x));
     let e = V::pick(subnormal, e - x.constant(V::FRACTION as f64), e);
     let not_positive = V::pick(x.same(zero), -infinity, x.constant(f64::NAN));

@@ -13,7 +13,7 @@ macro_rules! polynomial {
         $x.constant($last)
     };
     ($x:ident, [$first:expr, $($rest:tt)+]) => {
-        polynomial!($x, [$($rest)+]).mul_add($x, $x.constant($first))
+        polynomial!($x, [$($rest)+]).mul_then_add($x, $x.constant($first))
     };
 }
 
@@ -32,7 +32,7 @@ pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub use inverse_trig::{acos, asin, atan, atan2};
 pub use log::{ln, ln_1p, log2, log10};
 pub use pow::powf;
-pub use real::{Exponent, Real};
+pub use real::{Exponent, Flags, Real, Word};
 pub use rem::rem;
 pub use roots::{cbrt, hypot};
 pub use trig::{cos, sin, tan};

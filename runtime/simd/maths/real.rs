@@ -1,12 +1,30 @@
-//! What the functions ask of a float vector, beyond the public traits.
+//! What the functions ask of a float, beyond [`Maths`]. It is a vector of lanes, or a value in a GPU's program.
 
-use crate::simd::{Floats, Ints, Isa, Mask, Maths};
+use std::ops::{Add, BitAnd, BitXor, Sub};
 
-/// A vector of `f32` or `f64`. Methods that make a constant take `self` only as proof of the features.
-pub trait Real: Floats<Self::Isa, Scalar: Maths> {
-    type Isa: Isa;
+use crate::simd::Maths;
+
+/// Marks the lanes that need special care.
+pub trait Flags: Copy + BitAnd<Output = Self> {
+    fn may_be_set(self) -> bool;
+}
+
+/// The bits of a float, as a signed integer.
+pub trait Word<F>:
+    Copy + Add<Output = Self> + Sub<Output = Self> + BitAnd<Output = Self> + BitXor<Output = Self>
+{
+    fn shifted_left(self, by: Self) -> Self;
+    fn shifted_right(self, by: Self) -> Self;
+    fn is_below_unsigned(self, other: Self) -> F;
+}
+
+/// `f32` or `f64`. Methods that make a constant take `self` only for its context.
+pub trait Real: Maths {
+    type Lane: Maths;
+    type Word: Word<Self::Rare>;
     /// A comparison's result at the element's own width, which a mask shared with other widths is not.
     type Flags: Copy;
+    type Rare: Flags;
 
     const SINGLE: bool;
     const WIDTH: i64 = if Self::SINGLE { 32 } else { 64 };
@@ -17,10 +35,13 @@ pub trait Real: Floats<Self::Isa, Scalar: Maths> {
     const ROUNDER: f64 = (3_i64 << (Self::FRACTION - 1)) as f64;
 
     fn constant(self, value: f64) -> Self;
-    fn integer(self, value: i64) -> Self::Bits;
+    fn integer(self, value: i64) -> Self::Word;
+    fn word(self) -> Self::Word;
+    fn from_word(bits: Self::Word) -> Self;
     /// Converts integers below 2^22 in magnitude.
-    fn from_small(integers: Self::Bits) -> Self;
+    fn from_small(integers: Self::Word) -> Self;
     fn below(self, other: Self) -> Self::Flags;
+    fn rarely_below(self, other: Self) -> Self::Rare;
     fn same(self, other: Self) -> Self::Flags;
     fn pick(flags: Self::Flags, on: Self, off: Self) -> Self;
     /// Unlike `min`, this keeps a NaN in `self`.
@@ -32,11 +53,11 @@ pub trait Real: Floats<Self::Isa, Scalar: Maths> {
     #[inline(always)]
     fn scale(self, n: Exponent<Self>) -> Self {
         // Two factors reach the subnormal and the largest numbers, which one cannot.
-        let biased = n.shifted.to_bits();
-        let field = self.constant(f64::INFINITY).to_bits();
-        let half = biased.shift_left(self.integer(Self::FRACTION - 1)) & field;
-        let rest = biased.shift_left(self.integer(Self::FRACTION)) - half;
-        self * Self::from_bits(half) * Self::from_bits(rest)
+        let biased = n.shifted.word();
+        let field = self.constant(f64::INFINITY).word();
+        let half = biased.shifted_left(self.integer(Self::FRACTION - 1)) & field;
+        let rest = biased.shifted_left(self.integer(Self::FRACTION)) - half;
+        self * Self::from_word(half) * Self::from_word(rest)
     }
 
     /// The constant for this precision.
@@ -48,30 +69,20 @@ pub trait Real: Floats<Self::Isa, Scalar: Maths> {
     /// Negates the lanes where `sign` has its sign bit set.
     #[inline(always)]
     fn flip_sign(self, sign: Self) -> Self {
-        Self::from_bits(self.to_bits() ^ (sign.to_bits() & self.constant(-0.0).to_bits()))
+        Self::from_word(self.word() ^ (sign.word() & self.constant(-0.0).word()))
+    }
+
+    /// The quadrant and the rest of an angle, put right where it is `huge`, by a type that has no [`Real::redo`].
+    #[inline(always)]
+    fn reduce_again(self, _huge: Self::Rare, quadrant: Self::Word, rest: Self) -> (Self::Word, Self) {
+        (quadrant, rest)
     }
 
     /// Replaces the lanes of `rare` by `f` of those lanes of `a` and `b`.
-    #[inline(always)]
-    fn redo(self, rare: <Self::Isa as Isa>::Mask, a: Self, b: Self, f: Binary<Self::Scalar>) -> Self {
-        if !rare.any() {
-            return self;
-        }
-        let mut lanes = self.to_array();
-        redo_each(lanes.as_mut(), rare.bits(), a.to_array().as_ref(), b.to_array().as_ref(), f);
-        Self::from_array(self.isa(), lanes)
-    }
+    fn redo(self, rare: Self::Rare, a: Self, b: Self, f: Binary<Self::Lane>) -> Self;
 }
 
 type Binary<T> = fn(T, T) -> T;
-
-#[cold]
-#[inline(never)]
-fn redo_each<T: Copy>(lanes: &mut [T], bits: u32, a: &[T], b: &[T], f: Binary<T>) {
-    for lane in (0..lanes.len()).filter(|lane| bits >> lane & 1 != 0) {
-        lanes[lane] = f(a[lane], b[lane]);
-    }
-}
 
 /// An integer of magnitude below `2 * BIAS - 2`, in the forms that `Real::scale` may want.
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ pub fn rem<V: Real>(x: V, y: V) -> V {
     let rest = V::pick(rest.below(zero), rest + b, rest);
     // An infinite divisor would give NaN.
     let rest = V::pick(a.below(b), a, rest);
-    let has_remainder = a.less(x.constant(f64::INFINITY)) & zero.less(b);
-    let huge = x.constant((1_i64 << V::FRACTION) as f64).less(quotient) & has_remainder;
+    let has_remainder = a.rarely_below(x.constant(f64::INFINITY)) & zero.rarely_below(b);
+    let huge = x.constant((1_i64 << V::FRACTION) as f64).rarely_below(quotient) & has_remainder;
     rest.copysign(x).redo(huge, x, y, Maths::rem)
 }

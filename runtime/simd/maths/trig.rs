@@ -2,16 +2,16 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
-use super::Real;
-use crate::simd::{Ints, Isa, Maths};
+use super::{Real, Word};
+use crate::simd::Maths;
 
 struct Reduced<V: Real> {
     /// Has `n` in its low bits.
-    quadrant: V::Bits,
+    quadrant: V::Word,
     sin: V,
     cos: V,
     /// Finite lanes too large for three floats' worth of pi.
-    huge: <V::Isa as Isa>::Mask,
+    huge: V::Rare,
 }
 
 #[inline(always)]
@@ -22,6 +22,9 @@ fn reduce<V: Real>(x: V) -> Reduced<V> {
     let r = n.mul_add(x.constant(-FRAC_PI_2), a);
     let r = n.mul_add(x.either(4.371139e-8, -6.123233995736766e-17), r);
     let r = n.mul_add(x.either(1.7151245e-15, 1.4973849048591698e-33), r);
+    let limit = x.either((1_u64 << 18) as f64, (1_u64 << 40) as f64);
+    let huge = limit.rarely_below(a) & a.rarely_below(x.constant(f64::INFINITY));
+    let (quadrant, r) = a.reduce_again(huge, shifted.word(), r);
     let z = r * r;
     // (sin(r) - r) / r^3 for |r| < 0.8.
     let sin_tail = polynomial! { z: V,
@@ -39,12 +42,11 @@ fn reduce<V: Real>(x: V) -> Reduced<V> {
             2.08754913966176e-9, -1.1348841221562219e-11,
         ],
     };
-    let limit = x.either((1_u64 << 18) as f64, (1_u64 << 40) as f64);
     Reduced {
-        quadrant: shifted.to_bits(),
-        sin: sin_tail.mul_add(z * r, r),
-        cos: cos_tail.mul_add(z, x.constant(1.0)),
-        huge: limit.less(a) & a.less(x.constant(f64::INFINITY)),
+        quadrant,
+        sin: sin_tail.mul_then_add(z * r, r),
+        cos: cos_tail.mul_then_add(z, x.constant(1.0)),
+        huge,
     }
 }
 
@@ -53,12 +55,13 @@ impl<V: Real> Reduced<V> {
     fn is_even(&self) -> V::Flags {
         let x = self.sin;
         // Moved into the exponent, the lowest bit gives 0 or 2.
-        V::from_bits((self.quadrant & x.integer(1)).shift_left(x.integer(V::WIDTH - 2))).same(x.constant(0.0))
+        V::from_word((self.quadrant & x.integer(1)).shifted_left(x.integer(V::WIDTH - 2)))
+            .same(x.constant(0.0))
     }
 
     #[inline(always)]
     fn sine(&self) -> V {
-        let sign = V::from_bits(self.quadrant.shift_left(self.sin.integer(V::WIDTH - 2)));
+        let sign = V::from_word(self.quadrant.shifted_left(self.sin.integer(V::WIDTH - 2)));
         V::pick(self.is_even(), self.sin, self.cos).flip_sign(sign)
     }
 }

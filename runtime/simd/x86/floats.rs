@@ -125,8 +125,27 @@ macro_rules! floats {
             }
         }
 
+        impl maths::Word<Truths> for $bits {
+            #[inline(always)]
+            fn shifted_left(self, by: Self) -> Self {
+                self.shift_left(by)
+            }
+
+            #[inline(always)]
+            fn shifted_right(self, by: Self) -> Self {
+                self.shift_right::<true>(by)
+            }
+
+            #[inline(always)]
+            fn is_below_unsigned(self, other: Self) -> Truths {
+                self.less_unsigned(other)
+            }
+        }
+
         impl Real for $vector {
-            type Isa = $isa;
+            type Lane = $scalar;
+            type Word = $bits;
+            type Rare = Truths;
             type Flags = [$ops::Flags; $count];
 
             const SINGLE: bool = size_of::<$scalar>() == 4;
@@ -139,6 +158,31 @@ macro_rules! floats {
             #[inline(always)]
             fn integer(self, value: i64) -> $bits {
                 $bits::splat($isa(()), value as _)
+            }
+
+            #[inline(always)]
+            fn word(self) -> $bits {
+                self.to_bits()
+            }
+
+            #[inline(always)]
+            fn from_word(bits: $bits) -> Self {
+                Self::from_bits(bits)
+            }
+
+            #[inline(always)]
+            fn rarely_below(self, other: Self) -> Truths {
+                self.less(other)
+            }
+
+            #[inline(always)]
+            fn redo(self, rare: Truths, a: Self, b: Self, f: fn($scalar, $scalar) -> $scalar) -> Self {
+                if !rare.any() {
+                    return self;
+                }
+                let mut lanes = self.to_array();
+                crate::simd::x86::floats::redo_each(&mut lanes, rare.bits(), &a.to_array(), &b.to_array(), f);
+                Self::from_array(self.isa(), lanes)
             }
 
             #[inline(always)]
@@ -174,4 +218,12 @@ macro_rules! floats {
             scale!($each, $ops);
         }
     };
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn redo_each<T: Copy>(lanes: &mut [T], bits: u32, a: &[T], b: &[T], f: fn(T, T) -> T) {
+    for lane in (0..lanes.len()).filter(|lane| bits >> lane & 1 != 0) {
+        lanes[lane] = f(a[lane], b[lane]);
+    }
 }

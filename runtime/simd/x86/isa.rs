@@ -60,6 +60,13 @@ macro_rules! instruction_set {
         floats!($isa, F32 = [f32s; 2] of f32, two, I32);
         floats!($isa, F64 = [f64s; 4] of f64, four, I64);
 
+        impl maths::Flags for Truths {
+            #[inline(always)]
+            fn may_be_set(self) -> bool {
+                self.any()
+            }
+        }
+
         impl Isa for $isa {
             const LANES: usize = LANES;
             type Mask = Truths;

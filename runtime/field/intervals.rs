@@ -5,9 +5,30 @@ use std::ops::Range;
 
 /// Maps the start of each run to its end. Runs are not empty, and neither overlap nor touch.
 #[derive(Default)]
-pub(super) struct Intervals(BTreeMap<usize, usize>);
+pub(crate) struct Intervals(BTreeMap<usize, usize>);
 
 impl Intervals {
+    pub fn of(cells: Range<usize>) -> Self {
+        let mut set = Self::default();
+        set.insert(cells);
+        set
+    }
+
+    pub fn first(&self) -> Option<Range<usize>> {
+        self.0.first_key_value().map(|(&start, &end)| start..end)
+    }
+
+    pub fn meets(&self, cells: &Range<usize>) -> bool {
+        !cells.is_empty() && self.0.range(..cells.end).next_back().is_some_and(|(_, &end)| end > cells.start)
+    }
+
+    /// Those of these cells that are there.
+    pub fn within(&self, cells: Range<usize>) -> Vec<Range<usize>> {
+        let runs =
+            self.0.range(..cells.end).rev().map(|(&start, &end)| start.max(cells.start)..end.min(cells.end));
+        runs.take_while(|run| !run.is_empty()).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -68,6 +89,8 @@ mod tests {
                 set.insert(b.clone());
                 let (both, cut) = (mask(a.clone()) | mask(b.clone()), mask(c.clone()));
                 assert_eq!(set.covers(&c), both & cut == cut);
+                assert_eq!(set.meets(&c), both & cut != 0);
+                assert_eq!(set.within(c.clone()).into_iter().map(mask).sum::<u32>(), both & cut);
                 assert_eq!(set.remove(c).into_iter().map(mask).sum::<u32>(), both & cut);
                 assert_eq!(set.into_runs().map(mask).sum::<u32>(), both & !cut);
             }
