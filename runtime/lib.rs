@@ -9,7 +9,6 @@ mod device;
 mod error;
 mod field;
 #[allow(missing_docs)]
-#[allow(missing_docs)]
 mod gpu;
 #[allow(missing_docs)]
 mod lang;

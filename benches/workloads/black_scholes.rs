@@ -7,8 +7,6 @@ use fieldloom::prelude::*;
 use crate::inputs::unit;
 use crate::protocol::{Bench, Report};
 
-const OPTIONS: usize = 1 << 22;
-
 #[func]
 fn normal_cdf(d: f32) -> f32 {
     let k = 1.0 / (1.0 + 0.2316419 * d.abs());
@@ -38,11 +36,13 @@ fn price(
 }
 
 pub fn measure(bench: &Bench) -> Result<Report> {
-    let spot = bench.field([OPTIONS], |i| 50.0 + 100.0 * unit(i, 1))?;
-    let strike = bench.field([OPTIONS], |i| 50.0 + 100.0 * unit(i, 2))?;
-    let years = bench.field([OPTIONS], |i| 0.25 + 2.0 * unit(i, 3))?;
-    let mut call = bench.field([OPTIONS], |_| 0.0f32)?;
-    let mut put = bench.field([OPTIONS], |_| 0.0f32)?;
-    let timing = bench.time(|| price(&spot, &strike, &years, &mut call, &mut put))?;
+    let (n, steps) = bench.size((1 << 22, 1), (1 << 26, 10));
+    let spot = bench.field([n], |i| 50.0 + 100.0 * unit(i, 1))?;
+    let strike = bench.field([n], |i| 50.0 + 100.0 * unit(i, 2))?;
+    let years = bench.field([n], |i| 0.25 + 2.0 * unit(i, 3))?;
+    let mut call = bench.field([n], |_| 0.0f32)?;
+    let mut put = bench.field([n], |_| 0.0f32)?;
+    let timing =
+        bench.time(|| (0..steps).for_each(|_| price(&spot, &strike, &years, &mut call, &mut put)))?;
     Ok(Report::new(timing).output(call.to_vec()).output(put.to_vec()))
 }

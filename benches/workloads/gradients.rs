@@ -6,9 +6,7 @@ use fieldloom::prelude::*;
 use crate::inputs::{hash, signed, unit};
 use crate::protocol::{Bench, Report, Timing, copy};
 
-const SIDE: usize = 256;
 const WAVE_STEPS: i32 = 100;
-const NODES: usize = 1 << 13;
 const SPRING_STEPS: usize = 32;
 
 /// Times `program` with its gradient, and then alone.
@@ -48,9 +46,10 @@ fn wave_loss(u: &Field<f32, 3>, loss: &mut Field<f32, 0>) {
 }
 
 pub fn wave(bench: &Bench) -> Result<Report> {
-    let c = bench.field([SIDE, SIDE], |i| 0.125 + 0.25 * unit(i, 2))?.with_grad();
-    let first = bench.field([SIDE, SIDE], |i| signed(i, 1))?.with_grad();
-    let mut u = bench.field([WAVE_STEPS as usize + 2, SIDE, SIDE], |_| 0.0)?;
+    let n = bench.size(256, 2048);
+    let c = bench.field([n, n], |i| 0.125 + 0.25 * unit(i, 2))?.with_grad();
+    let first = bench.field([n, n], |i| signed(i, 1))?.with_grad();
+    let mut u = bench.field([WAVE_STEPS as usize + 2, n, n], |_| 0.0)?;
     let (timing, forward) = time_both(bench, |loss| {
         start_wave(&first, &mut u);
         (1..=WAVE_STEPS).for_each(|t| step_wave(&c, &mut u, t));
@@ -88,11 +87,12 @@ fn springs_loss(x: &Field<Vec3, 1>, loss: &mut Field<f32, 0>) {
 }
 
 pub fn springs(bench: &Bench) -> Result<Report> {
-    let other_end = |e: usize| (e / 4 + 1 + hash(e, 2) as usize % 64) % NODES;
-    let ends = bench.field([4 * NODES], |e| ivec2((e / 4) as i32, other_end(e) as i32))?;
-    let rest = bench.field([4 * NODES], |e| 1.0 + 0.5 * unit(e, 3))?.with_grad();
+    let n = bench.size(1 << 13, 1 << 20);
+    let other_end = |e: usize| (e / 4 + 1 + hash(e, 2) as usize % 64) % n;
+    let ends = bench.field([4 * n], |e| ivec2((e / 4) as i32, other_end(e) as i32))?;
+    let rest = bench.field([4 * n], |e| 1.0 + 0.5 * unit(e, 3))?.with_grad();
     let start = |i: usize| vec3(signed(3 * i, 1), signed(3 * i + 1, 1), signed(3 * i + 2, 1));
-    let first = bench.field([NODES], start)?.with_grad();
+    let first = bench.field([n], start)?.with_grad();
     let [mut x, mut v, mut force] = [(); 3].map(|()| Field::zeros_like(&first));
     let (timing, forward) = time_both(bench, |loss| {
         copy(&first, &mut x);

@@ -6,9 +6,6 @@ use fieldloom::prelude::*;
 use crate::inputs::signed;
 use crate::protocol::{Bench, Report, copy};
 
-const SIDE: usize = 1024;
-const SWEEPS: usize = 100;
-
 #[kernel]
 fn sweep(u: &Field<f32, 2>, next: &mut Field<f32, 2>) {
     for [i, j] in u.interior(1) {
@@ -17,10 +14,11 @@ fn sweep(u: &Field<f32, 2>, next: &mut Field<f32, 2>) {
 }
 
 pub fn measure(bench: &Bench) -> Result<Report> {
-    let initial = || bench.field([SIDE, SIDE], |i| signed(i, 1));
+    let (n, sweeps) = bench.size((1024, 100), (8192, 20));
+    let initial = || bench.field([n, n], |i| signed(i, 1));
     let (start, mut a, mut b) = (initial()?, initial()?, initial()?);
     let run = |a: &mut Field<f32, 2>| {
-        for _ in 0..SWEEPS / 2 {
+        for _ in 0..sweeps / 2 {
             sweep(a, &mut b);
             sweep(&b, a);
         }

@@ -6,11 +6,6 @@ use fieldloom::prelude::*;
 use crate::inputs::{hash, signed};
 use crate::protocol::{Bench, Report, copy};
 
-const LENGTH: usize = 1 << 24;
-const STEPS: usize = 4;
-const SHORT_LENGTH: usize = 256;
-const LAUNCHES: usize = 20_000;
-
 #[kernel]
 fn axpy(a: f32, x: &Field<f32, 1>, y: &mut Field<f32, 1>) {
     for i in x.indices() {
@@ -26,27 +21,30 @@ fn add_products(x: &Field<f32, 1>, y: &Field<f32, 1>, total: &mut Field<f32, 0>)
 }
 
 pub fn saxpy(bench: &Bench) -> Result<Report> {
-    let x = bench.field([LENGTH], |i| signed(i, 1))?;
-    let start = bench.field([LENGTH], |i| signed(i, 2))?;
-    let mut y = bench.field([LENGTH], |_| 0.0f32)?;
+    let (n, steps) = bench.size((1 << 24, 4), (1 << 26, 20));
+    let x = bench.field([n], |i| signed(i, 1))?;
+    let start = bench.field([n], |i| signed(i, 2))?;
+    let mut y = bench.field([n], |_| 0.0f32)?;
     let timing =
-        bench.time_from(&mut y, |y| copy(&start, y), |y| (0..STEPS).for_each(|_| axpy(0.75, &x, y)))?;
+        bench.time_from(&mut y, |y| copy(&start, y), |y| (0..steps).for_each(|_| axpy(0.75, &x, y)))?;
     Ok(Report::new(timing).output(y.to_vec()))
 }
 
 pub fn dot(bench: &Bench) -> Result<Report> {
-    let x = bench.field([LENGTH], |i| signed(i, 1))?;
-    let y = bench.field([LENGTH], |i| signed(i, 2))?;
+    let (n, steps) = bench.size((1 << 24, 4), (1 << 26, 20));
+    let x = bench.field([n], |i| signed(i, 1))?;
+    let y = bench.field([n], |i| signed(i, 2))?;
     let mut total = bench.field([], |_| 0.0f32)?;
-    let run = |total: &mut Field<f32, 0>| (0..STEPS).for_each(|_| add_products(&x, &y, total));
+    let run = |total: &mut Field<f32, 0>| (0..steps).for_each(|_| add_products(&x, &y, total));
     let timing = bench.time_from(&mut total, |total| total.fill(0.0), run)?;
     Ok(Report::new(timing).output(total.to_vec()))
 }
 
 pub fn launch(bench: &Bench) -> Result<Report> {
-    let x = bench.field([SHORT_LENGTH], |i| (hash(i, 1) >> 24) as f32)?;
-    let mut y = bench.field([SHORT_LENGTH], |_| 0.0f32)?;
-    let run = |y: &mut Field<f32, 1>| (0..LAUNCHES).for_each(|k| axpy((1 + k % 4) as f32, &x, y));
+    let (n, steps) = bench.size((256, 20_000), (256, 5000));
+    let x = bench.field([n], |i| (hash(i, 1) >> 24) as f32)?;
+    let mut y = bench.field([n], |_| 0.0f32)?;
+    let run = |y: &mut Field<f32, 1>| (0..steps).for_each(|k| axpy((1 + k % 4) as f32, &x, y));
     let timing = bench.time_from(&mut y, |y| y.fill(0.0), run)?;
     Ok(Report::new(timing).output(y.to_vec()))
 }

@@ -48,8 +48,12 @@ const WORKLOADS: &[(&str, Workload)] = &[
 #[command(name = "workloads")]
 struct Options {
     /// Where the kernels run
-    #[arg(long, default_value = "cpu", value_parser = ["cpu"])]
+    #[arg(long, default_value = "cpu", value_parser = ["cpu", "cuda", "wgpu"])]
     device: String,
+
+    /// The size class [default: gpu on cuda, else cpu]
+    #[arg(long, value_parser = ["cpu", "gpu"])]
+    sizes: Option<String>,
 
     /// Comma-separated workloads to run, instead of all
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|w| w.0)))]
@@ -60,17 +64,22 @@ struct Options {
     _bench: bool,
 }
 
-fn main() -> ExitCode {
+fn main() -> anyhow::Result<ExitCode> {
     let options = Options::parse();
-    let bench = Bench::new(Device::cpu());
-    let simd = Device::cpu().simd().to_string();
+    let device = match options.device.as_str() {
+        "cuda" => Device::cuda(0)?,
+        "wgpu" => Device::wgpu()?,
+        _ => Device::cpu(),
+    };
+    let ran_on = device.to_string();
+    let bench = Bench::new(device, options.sizes.map_or(options.device == "cuda", |sizes| sizes == "gpu"));
     let mut status = ExitCode::SUCCESS;
     for &(name, workload) in WORKLOADS {
         if !options.only.is_empty() && !options.only.iter().any(|only| only == name) {
             continue;
         }
         let mut line =
-            json!({ "workload": name, "impl": "fieldloom", "device": options.device, "simd": simd });
+            json!({ "workload": name, "impl": "fieldloom", "device": options.device, "ran_on": ran_on });
         match attempt(workload, &bench) {
             Ok(Report { timing, forward, checksum }) => {
                 line["seconds"] = json!(timing.best);
@@ -87,7 +96,7 @@ fn main() -> ExitCode {
         }
         println!("{line}");
     }
-    status
+    Ok(status)
 }
 
 /// Turns an error or a panic into its message, so that the remaining workloads still run.

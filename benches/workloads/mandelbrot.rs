@@ -5,8 +5,6 @@ use fieldloom::prelude::*;
 
 use crate::protocol::{Bench, Report};
 
-const SIDE: usize = 1024;
-
 #[kernel]
 fn escape(count: &mut Field<i32, 2>) {
     let pixel = 2.5 / count.extent(0) as f32;
@@ -23,7 +21,8 @@ fn escape(count: &mut Field<i32, 2>) {
 }
 
 pub fn measure(bench: &Bench) -> Result<Report> {
-    let mut count = bench.field([SIDE, SIDE], |_| 0i32)?;
+    let n = bench.size(1024, 8192);
+    let mut count = bench.field([n, n], |_| 0i32)?;
     let timing = bench.time(|| escape(&mut count))?;
     Ok(Report::new(timing).output(count.to_vec()).output(count.to_vec().into_iter().map(|k| k.min(16))))
 }

@@ -6,8 +6,6 @@ use fieldloom::prelude::*;
 use crate::inputs::{signed, unit};
 use crate::protocol::{Bench, Report, copy};
 
-const PARTICLES: usize = 1 << 16;
-const SIDE: usize = 128;
 const STEPS: usize = 10;
 const DT: f32 = 0.1;
 
@@ -80,22 +78,23 @@ fn step(
     }
 }
 
-fn initial_position(p: usize) -> Vec2 {
-    vec2(unit(2 * p, 1), unit(2 * p + 1, 1)) * (SIDE - 6) as f32 + 3.0
+fn initial_position(p: usize, side: usize) -> Vec2 {
+    vec2(unit(2 * p, 1), unit(2 * p + 1, 1)) * (side - 6) as f32 + 3.0
 }
 
-fn initial_velocity(p: usize) -> Vec2 {
-    let x = initial_position(p) * 2.0 / SIDE as f32;
+fn initial_velocity(p: usize, side: usize) -> Vec2 {
+    let x = initial_position(p, side) * 2.0 / side as f32;
     vec2(1.0 - x.y, x.x - 1.0) + vec2(signed(2 * p, 2), signed(2 * p + 1, 2)) * 0.5
 }
 
 pub fn measure(bench: &Bench) -> Result<Report> {
-    let x0 = bench.field([PARTICLES], initial_position)?;
-    let v0 = bench.field([PARTICLES], initial_velocity)?;
-    let vectors = || bench.field([PARTICLES], |_| Vec2::ZERO);
-    let matrices = || bench.field([PARTICLES], |_| Mat2::ZERO);
+    let (n, side) = bench.size((1 << 16, 128), (1 << 22, 1024));
+    let x0 = bench.field([n], |p| initial_position(p, side))?;
+    let v0 = bench.field([n], |p| initial_velocity(p, side))?;
+    let vectors = || bench.field([n], |_| Vec2::ZERO);
+    let matrices = || bench.field([n], |_| Mat2::ZERO);
     let mut particles = (vectors()?, vectors()?, matrices()?, matrices()?);
-    let mut grid = bench.field([SIDE, SIDE], |_| Vec3::ZERO)?;
+    let mut grid = bench.field([side, side], |_| Vec3::ZERO)?;
     let timing = bench.time_from(
         &mut particles,
         |(x, v, c, f)| {

@@ -13,6 +13,7 @@ const ENOUGH_SECONDS: f64 = 1.0;
 
 pub struct Bench {
     device: Device,
+    gpu_sizes: bool,
 }
 
 /// Seconds of the warm-up run and of the best run after it.
@@ -29,8 +30,12 @@ pub struct Report {
 }
 
 impl Bench {
-    pub fn new(device: Device) -> Self {
-        Self { device }
+    pub fn new(device: Device, gpu_sizes: bool) -> Self {
+        Self { device, gpu_sizes }
+    }
+
+    pub fn size<S>(&self, cpu: S, gpu: S) -> S {
+        if self.gpu_sizes { gpu } else { cpu }
     }
 
     /// A field on the device under test, holding `value(i)` at each row-major flat index `i`.

@@ -5,8 +5,6 @@ use fieldloom::prelude::*;
 
 use crate::protocol::{Bench, Report};
 
-const SIDE: usize = 512;
-
 #[func]
 fn blend(a: f32, b: f32) -> f32 {
     let h = (0.5 - (a - b).abs()).max(0.0);
@@ -69,7 +67,8 @@ fn render(image: &mut Field<f32, 2>) {
 }
 
 pub fn measure(bench: &Bench) -> Result<Report> {
-    let mut image = bench.field([SIDE, SIDE], |_| 0.0f32)?;
+    let n = bench.size(512, 4096);
+    let mut image = bench.field([n, n], |_| 0.0f32)?;
     let timing = bench.time(|| render(&mut image))?;
     Ok(Report::new(timing).output(image.to_vec()))
 }

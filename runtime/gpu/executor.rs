@@ -54,14 +54,16 @@ impl<M> OnGpu<M> {
     pub const NEW: Self = OnGpu(PhantomData);
 }
 
+/// The lengths of the key and the words when the body began, or the staging that made it needless.
+type Start = Result<(usize, usize), Arc<Staging>>;
+
 /// One attempt to stage a loop.
 pub struct Attempt<'a> {
     gpu: &'static Gpu,
     the_loop: TypeId,
     space: &'a Space,
     is_dense: bool,
-    /// The lengths of the key and the words when the body began, or the staging that made it needless.
-    start: &'a Cell<Option<Result<(usize, usize), Arc<Staging>>>>,
+    start: &'a Cell<Option<Start>>,
 }
 
 impl Attempt<'_> {

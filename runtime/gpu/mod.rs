@@ -7,6 +7,7 @@
 //! `executor` stages a loop, `launch` issues it to the thread's `queue`, and `field::Home` keeps each field's cells
 //! wherever they were last written.
 
+#[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), allow(dead_code))]
 mod driver;
 mod executor;
 mod graph;

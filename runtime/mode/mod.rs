@@ -61,7 +61,7 @@ pub trait Mode: Copy {
     const DUAL: bool = false;
     /// Whether a loop runs more than once.
     const REPEATS: bool = true;
-    /// Whether the mode is [`Staged`], with tangents or without. Only such a mode has the next three methods.
+    /// Whether the mode is `Staged`, with tangents or without. Only such a mode has the next three methods.
     const STAGED: bool = false;
 
     fn staged(&self) -> &Staged {

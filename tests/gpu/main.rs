@@ -29,6 +29,7 @@ mod sources;
 mod streams;
 
 /// Not `eprintln!`, which the harness would hide.
+#[allow(clippy::explicit_write)]
 fn skipped(reason: &str) {
     use std::io::Write;
     writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap_or("a test"))

@@ -96,6 +96,7 @@ pub(crate) type Recording = Box<dyn Any + Send + Sync>;
 pub(crate) struct Source<'a> {
     pub text: &'a str,
     /// For each block, whether the program may write it.
+    #[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
     pub writes: &'a [bool],
 }
 

@@ -36,6 +36,7 @@ static DRIVERS: LazyLock<Vec<Box<dyn Driver>>> = LazyLock::new(|| {
         if let Err(failure) = &driver {
             assert!(!required.starts_with(name), "FIELDLOOM_DEVICE is {required}, but: {failure:?}");
             // Not `eprintln!`, which the test harness would hide.
+            #[allow(clippy::explicit_write)]
             writeln!(std::io::stderr(), "skipped the {name} driver's tests: {failure:?}").unwrap();
         }
         driver.ok()
@@ -187,6 +188,7 @@ fn failures_say_why_and_leave_the_device_usable() {
     }
 }
 
+#[cfg(feature = "cuda")]
 #[test]
 fn raw_source_runs_on_cuda_alone() {
     let text = r#"extern "C" __global__ void fill(char tag, unsigned* out, double scale) {

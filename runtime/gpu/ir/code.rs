@@ -118,6 +118,10 @@ impl<'a> Term<'a> {
         self.code.0.borrow().value(self.id)
     }
 
+    pub fn zero(self) -> Self {
+        Operand::beside(0, self)
+    }
+
     pub fn with(self, code: u8, other: impl Operand<'a>) -> Self {
         let other = other.beside(self);
         self.code.add(|program| program.op(code, self.id, other.id))

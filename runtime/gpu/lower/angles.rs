@@ -48,7 +48,7 @@ pub(super) fn reduce(a: Term) -> (Term, Term) {
     }
 
     let rounds_up = product[1] >> 15;
-    let digit = |place: usize| (product[place] ^ rounds_up * 0xffff).to(ty);
+    let digit = |place: usize| (product[place] ^ (rounds_up * 0xffff)).to(ty);
     let part =
         (1..=places).rev().fold(a.number(0.0), |sum, place| (sum + digit(place)) * a.number(1.0 / 65536.0));
     let r = part * a.number(std::f64::consts::FRAC_PI_2);

@@ -152,7 +152,7 @@ impl<'a> Lower<'a> {
             },
             SWAP_BYTES => (1..ty.size as u64)
                 .fold(unsigned & 255, |swapped, k| swapped << 8 | unsigned >> (8 * k) & 255),
-            ISQRT => (0..ty.bits() / 2).rev().fold(unsigned & 0, |root, k| {
+            ISQRT => (0..ty.bits() / 2).rev().fold(unsigned.zero(), |root, k| {
                 let larger = root | 1 << k;
                 (larger * larger).le(unsigned).pick(larger, root)
             }),

@@ -192,7 +192,7 @@ impl<'a> Lower<'a> {
             // CUDA may keep a plain load in a register or a cache.
             let old = match self.is_wgsl() {
                 true => self.code.effect(Kind::Load(space), word.ty, &[word.index]),
-                false => self.code.effect(Kind::Atomic(space, op::ADD), word.ty, &[word.index, shift & 0]),
+                false => self.code.effect(Kind::Atomic(space, op::ADD), word.ty, &[word.index, shift.zero()]),
             };
             let leaf = extracted(old, shift, ty);
             let (bits, mask) = inserted(change(leaf), shift, ty);
@@ -223,7 +223,7 @@ impl<'a> Lower<'a> {
 
     pub(super) fn clear_private_copies(&self) {
         for (seat, words, _) in self.private_copies() {
-            self.each_word(words, |k| self.store_word(Space::Shared(seat, words), k, k & 0));
+            self.each_word(words, |k| self.store_word(Space::Shared(seat, words), k, k.zero()));
             self.code.effect(Kind::Barrier, Ty::BOOL, &[]);
         }
     }
