@@ -143,6 +143,34 @@ pub enum Error {
         /// The shape that was given.
         found: Vec<usize>,
     },
+    /// The operands of a tensor expression do not fit its operation or each other.
+    #[non_exhaustive]
+    Shapes {
+        /// The operator or method.
+        operation: &'static str,
+        /// The shape of each operand, after that of the target if there is one.
+        shapes: Vec<Vec<usize>>,
+        /// What does not fit.
+        reason: String,
+    },
+    /// A tensor expression names an axis that its operand lacks.
+    #[non_exhaustive]
+    NoSuchAxis {
+        /// The method.
+        operation: &'static str,
+        /// The axis that was asked for.
+        axis: isize,
+        /// The operand's shape.
+        shape: Vec<usize>,
+    },
+    /// The operands of an expression have different offsets, so its result has none.
+    #[non_exhaustive]
+    OffsetMismatch {
+        /// The axis of the result.
+        axis: usize,
+        /// Two of the first indices along it.
+        offsets: [i32; 2],
+    },
     /// Tracked data went through a kernel that was not compiled for this kind of derivative.
     #[non_exhaustive]
     NotDifferentiable {
@@ -256,6 +284,24 @@ impl fmt::Display for Error {
             Self::ShapeMismatch { expected, found } => {
                 write!(f, "a field of shape {expected:?} is needed, but this one has shape {found:?}")
             }
+            Self::Shapes { operation, shapes, reason } => {
+                let shapes: Vec<_> = shapes.iter().map(|shape| format!("{shape:?}")).collect();
+                let noun = if shapes.len() == 1 { "shape" } else { "shapes" };
+                write!(f, "`{operation}` cannot take the {noun} {}: {reason}", shapes.join(" and "))
+            }
+            Self::NoSuchAxis { operation, axis, shape } if shape.is_empty() => {
+                write!(f, "`{operation}` is given axis {axis}, but the shape [] has no axes; `reshape([1])` adds one")
+            }
+            Self::NoSuchAxis { operation, axis, shape } => write!(
+                f,
+                "`{operation}` is given axis {axis}, but the shape {shape:?} has only 0..{0}, or -{0}..0 from the end",
+                shape.len()
+            ),
+            Self::OffsetMismatch { axis, offsets: [a, b] } => write!(
+                f,
+                "axis {axis} starts at {a} in one operand and at {b} in another, so `eval` cannot choose an offset; \
+                 build a field and `assign` to it, which lines the operands up by position"
+            ),
             Self::NotDifferentiable { kernel, lacks, site } => write!(
                 f,
                 "at {site}, tracked data reaches kernel `{kernel}`, which lacks `{lacks}`; add it, as in \

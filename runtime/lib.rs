@@ -18,6 +18,7 @@ pub mod math;
 #[allow(missing_docs)]
 mod mode;
 mod simd;
+pub mod tensor;
 #[allow(missing_docs)]
 mod value;
 
@@ -55,6 +56,8 @@ pub mod guide {
     pub mod math {}
     #[doc = include_str!("../docs/autodiff.md")]
     pub mod autodiff {}
+    #[doc = include_str!("../docs/tensors.md")]
+    pub mod tensors {}
     #[doc = include_str!("../docs/devices.md")]
     pub mod devices {}
 }
@@ -70,6 +73,8 @@ pub mod prelude {
     pub use crate::lang::ranges::ndrange;
     pub use crate::math::Rng;
     pub use crate::math::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
+    pub use crate::tensor::{argsort, sort, sort_by_key, unique, unique_all, unique_axis};
+    pub use crate::tensor::{matmul, maximum, minimum, outer, select};
     pub use crate::value::{Coord, Element, Matrix, Real, Scalar, Vector};
     pub use crate::value::{DMat2, DMat3, DMat4, Mat2, Mat3, Mat4};
     pub use crate::value::{DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4, Vec2, Vec3, Vec4};

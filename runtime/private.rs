@@ -4,6 +4,7 @@ pub use crate::lang::adjoint::*;
 pub use crate::lang::arith::*;
 pub use crate::lang::custom::{ruled, tangent_by_rule, used_by_rule};
 pub use crate::lang::flow::*;
+pub use crate::lang::func::{Count, Func, Inferred, Names, Returns, halves};
 pub use crate::lang::iterate::{advance, begin, expect_trips, item, more, reversed};
 pub use crate::lang::literal::*;
 pub use crate::lang::pass::{Adjoint, Back, Pass, Placed, Slots};
@@ -66,6 +67,12 @@ macro_rules! __dispatch {
     (portable, $body:expr, $($arg:expr),*) => {
         $body($crate::__private::Portable, $($arg),*)
     };
+    (scalar $backend:ident, $body:expr, $($arg:expr),*) => {
+        match $backend {
+            $crate::__private::Backend::Gpu => $body($crate::__private::GPU, $($arg),*),
+            _ => $body($crate::__private::Portable, $($arg),*),
+        }
+    };
     ($backend:ident, $body:expr, $($arg:expr),*) => {
         match $backend {
             #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
@@ -86,6 +93,15 @@ macro_rules! __dispatch_dual {
         use $crate::__private::{Dual, constant_in};
         let cx = &Dual(*$cx);
         $crate::__private::plain(cx, &$body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*))
+    }};
+    (scalar $backend:ident, $body:expr, $cx:expr $(, $arg:expr)*) => {{
+        use $crate::__private::{Dual, constant_in};
+        let cx = &Dual(*$cx);
+        let result = match $backend {
+            $crate::__private::Backend::Gpu => $body($crate::__private::DUAL_GPU, cx $(, &constant_in(cx, $arg))*),
+            _ => $body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*),
+        };
+        $crate::__private::plain(cx, &result)
     }};
     ($backend:ident, $body:expr, $cx:expr $(, $arg:expr)*) => {{
         use $crate::__private::{Dual, constant_in};

@@ -12,6 +12,11 @@ pub struct Options {
     pub dual: bool,
     /// The `#[func]` that stands in for the generated pullback.
     pub adjoint: Option<ExprPath>,
+    /// For the runtime's own kernels, which users' crates compile many times. `__derivatives_if = C` compiles derivatives
+    /// only if the constant holds, and forward mode without lanes.
+    pub derivatives_if: Option<ExprPath>,
+    /// Likewise, `__no_lanes` is for a kernel that is meant for GPUs.
+    pub no_lanes: bool,
 }
 
 impl Options {
@@ -22,6 +27,8 @@ impl Options {
             match (name.as_deref(), kind) {
                 (Some("grad"), Kind::Kernel) => self.grad = true,
                 (Some("dual"), Kind::Kernel) => self.dual = true,
+                (Some("__derivatives_if"), Kind::Kernel) => self.derivatives_if = Some(meta.value()?.parse()?),
+                (Some("__no_lanes"), Kind::Kernel) => self.no_lanes = true,
                 (_, Kind::Kernel) => {
                     return Err(meta.error(
                         "`#[kernel]` takes `grad` for reverse mode, `dual` for forward mode, or both",

@@ -29,6 +29,6 @@ pub use forward::forward_mode;
 pub(crate) use lineage::{Lineage, Subject};
 pub use optimise::{Adam, Sgd};
 pub use scope::no_grad;
-pub(crate) use scope::{fail_open_scopes, is_open};
+pub(crate) use scope::{fail_open_scopes, is_open, unattended};
 pub(crate) use session::Session;
 pub use tape::{Tape, TapeBuilder};

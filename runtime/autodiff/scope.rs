@@ -193,7 +193,7 @@ impl Drop for Restore {
 
 /// Runs a launch with the thread's context out of its slot, because rayon may run someone else's job here while
 /// the launch waits.
-pub(super) fn unattended<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn unattended<R>(work: impl FnOnce() -> R) -> R {
     let _context = Restore(replace(None));
     work()
 }

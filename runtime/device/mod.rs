@@ -160,6 +160,11 @@ impl Device {
         self.engine
     }
 
+    /// The engine must be that of another device.
+    pub(crate) fn of(engine: Engine) -> Self {
+        Self { engine }
+    }
+
     pub(crate) fn try_default() -> Result<Self, Error> {
         environment::device()
     }

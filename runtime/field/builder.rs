@@ -14,7 +14,18 @@ use super::{Field, Layout};
 use crate::autodiff::Lineage;
 use crate::device::Device;
 use crate::error::{Error, or_panic};
-use crate::value::Element;
+use crate::value::{Coord, Element};
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an offset for a shape of rank {N}",
+    label = "expected {N} `i32` coordinates",
+    note = "give one for each axis, as an array or a `Coord`"
+)]
+pub trait Offset<const N: usize>: Into<[i32; N]> {}
+#[diagnostic::do_not_recommend]
+impl<const N: usize> Offset<N> for [i32; N] {}
+#[diagnostic::do_not_recommend]
+impl<const N: usize> Offset<N> for Coord<N> {}
 
 /// The options for a new field of zeros, from [`Field::builder`].
 #[derive(Clone, Debug)]
@@ -43,7 +54,7 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     /// ```compile_fail,E0277
     /// fieldloom::Field::<f32, 2>::builder([4, 4]).offset([-1]);
     /// ```
-    pub fn offset(self, offset: impl Into<[i32; N]>) -> Self {
+    pub fn offset(self, offset: impl Offset<N>) -> Self {
         Self { offset: offset.into(), ..self }
     }
 

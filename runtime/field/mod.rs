@@ -18,6 +18,7 @@ mod layout;
 mod member;
 mod memory;
 mod placement;
+mod rearrange;
 mod shape;
 mod spare;
 mod storage;

@@ -54,7 +54,7 @@ impl<const N: usize> Placement<N> {
     /// ```compile_fail,E0277
     /// fieldloom::Placement::dense([4]).offset([-1, -1]);
     /// ```
-    pub fn offset(self, offset: impl Into<[i32; N]>) -> Self {
+    pub fn offset(self, offset: impl super::builder::Offset<N>) -> Self {
         Self { offset: offset.into(), ..self }
     }
 

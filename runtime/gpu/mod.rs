@@ -7,6 +7,8 @@
 //! `executor` stages a loop, `launch` issues it to the thread's `queue`, and `field::Home` keeps each field's cells
 //! wherever they were last written.
 
+#[cfg(feature = "cuda")]
+mod blas;
 #[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), allow(dead_code))]
 mod driver;
 mod executor;
@@ -31,6 +33,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use crate::error::Error;
+#[cfg(feature = "cuda")]
+pub(crate) use blas::{Matrices, multiply};
 use driver::{Driver, Failure};
 pub use executor::OnGpu;
 pub(crate) use graph::Capture;

@@ -20,7 +20,7 @@ fn cuda_of(device: &Device) -> Result<&'static Gpu, Error> {
 }
 
 /// The address of a field's first cell, once its cells are on the device.
-fn address(
+pub(super) fn address(
     queue: &std::sync::Arc<Queue>,
     at: Addresses,
     writes: bool,

@@ -11,6 +11,7 @@ pub mod arith;
 pub mod custom;
 pub mod fields;
 pub mod flow;
+pub mod func;
 pub mod iterate;
 pub mod literal;
 pub mod methods;

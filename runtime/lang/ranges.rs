@@ -218,7 +218,7 @@ pub fn coord<const N: usize, M: Mode>(_: &M, _: Site, parts: &V<[i32; N], M>) ->
 
 /// The grid of the indices from `start` up to `end`.
 #[inline(always)]
-pub(super) fn grid_between<const N: usize, M: Mode>(
+pub(crate) fn grid_between<const N: usize, M: Mode>(
     cx: &M,
     bounds: impl Fn(usize) -> V<Range<i32>, M>,
 ) -> V<Grid<N, true>, M> {

@@ -14,7 +14,8 @@ use crate::error::Error;
 use crate::field::{Field, Need, Raw};
 use crate::gpu::Gpu;
 use crate::mode::{Description, List, One, Permission, View};
-use crate::value::{Element, V, Value, planes};
+use crate::value::planes::{self, Addresses};
+use crate::value::{Element, V, Value};
 
 /// Collects a call's fields, and keeps the views of its lists.
 pub struct Binder {
@@ -29,6 +30,8 @@ pub struct Binder {
     lists: Vec<Box<dyn Any>>,
     /// The fields so far.
     slots: usize,
+    /// The storage of the first, if it is written.
+    written: Option<Addresses>,
     session: Option<Box<Session>>,
 }
 
@@ -48,6 +51,7 @@ impl Binder {
             parameter: None,
             lists: Vec::new(),
             slots: 0,
+            written: None,
             session: None,
         }
     }
@@ -200,7 +204,27 @@ impl Binder {
             Some(session) => session.bind_mut(field),
             None => field.raw_mut(),
         };
+        if self.slots == 0 {
+            self.written = Some(raw.at);
+        }
         self.view(raw, Permission::Write)
+    }
+
+    /// A second view of the first field, to read it. Both have one slot, so a tape takes them for the field that they are.
+    ///
+    /// # Safety
+    /// That field was bound by `&mut`, and has this type and shape. No iteration reads a cell that another writes.
+    pub(crate) unsafe fn reads_first_again<T: Element, const N: usize>(&self, shape: Raw<'_, N>) -> V<Field<T, N>, One> {
+        let at = self.written.expect("fieldloom bug: the first field is not written");
+        V::new(View::new::<T>(Raw { at, ..shape }, 0, Permission::Read))
+    }
+
+    /// A view of storage that a running launch holds. No tape hears of it.
+    ///
+    /// # Safety
+    /// It holds these cells of type `T` until the kernel returns, and nothing else writes them, or with `writes` uses them.
+    pub(crate) unsafe fn borrows<T: Element>(&mut self, raw: Raw<'_, 1>, writes: bool) -> V<Field<T, 1>, One> {
+        self.view(raw, if writes { Permission::Write } else { Permission::Read })
     }
 
     #[inline(always)]

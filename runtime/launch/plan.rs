@@ -113,8 +113,8 @@ impl Seen<'_> {
         self.positions(other).any(|pair| matches!(pair, (Symbol::Fixed(a), Symbol::Fixed(b)) if a != b))
     }
 
-    fn meets_only_itself(&self, other: &Self, rank: usize) -> bool {
-        (0..rank).all(|k| self.distance(other, k) == Some(0))
+    fn meets_only_itself(&self, other: &Self, space: &Space) -> bool {
+        (0..space.rank).all(|k| space.axes[k].count == 1 || self.distance(other, k) == Some(0))
     }
 
     /// How far apart along an axis of the loop two iterations are if they meet.
@@ -235,7 +235,7 @@ impl Plan {
         let trace = task.trace.filter(|trace| trace.way != Way::Exact);
         for (k, a) in uses.iter().enumerate() {
             for b in &uses[k..] {
-                if a.never_meets(b) || a.meets_only_itself(b, space.rank) {
+                if a.never_meets(b) || a.meets_only_itself(b, space) {
                     continue;
                 }
                 // The value of a least or greatest cell is the same in any order, but not where it came from.

@@ -26,7 +26,7 @@ pub(crate) struct Trace<'a> {
     setting: Setting<'a>,
     pub journal: Journal,
     /// Only on the launching thread.
-    pub(super) observer: Option<&'a dyn Observer>,
+    pub(crate) observer: Option<&'a dyn Observer>,
     /// Every cell that is read or written is needed as it was, and not just the operands of pullbacks.
     pub(super) keeps_all: bool,
     /// The slots whose writes the running loop drops.

@@ -117,6 +117,8 @@ pub trait Element: Value + Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const MAY_HOLD_RECORD: bool = true;
     #[doc(hidden)]
+    const MAY_HOLD_FLOAT: bool = true;
+    #[doc(hidden)]
     fn lift(value: Self) -> V<Self, One>;
     #[doc(hidden)]
     fn lower(value: V<Self, One>) -> Self;

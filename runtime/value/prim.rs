@@ -130,6 +130,7 @@ macro_rules! leaf {
 
         impl Element for $t {
             const MAY_HOLD_RECORD: bool = false;
+            const MAY_HOLD_FLOAT: bool = Self::IS_FLOAT;
             const ZERO: Self = $zero;
             #[inline(always)]
             fn lift(value: Self) -> V<Self, One> {

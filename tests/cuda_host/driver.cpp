@@ -281,3 +281,55 @@ API cuGraphLaunch(void* handle, void* stream) {
         if (int error = enqueue(stream, command)) return error;
     return count("graph\n"), 0;
 }
+
+// cuBLAS, with the checks of arguments that its manual lists. A handle is its stream.
+namespace {
+enum { BLAS_NOT_INITIALIZED = 1, BLAS_INVALID_VALUE = 7, BLAS_EXECUTION_FAILED = 13 };
+struct Blas { void* stream = nullptr; };
+
+template <class T>
+int gemm(void* handle, int turn_a, int turn_b, int m, int n, int k, const T* alpha, const T* a, int lda, long long pitch_a,
+         const T* b, int ldb, long long pitch_b, const T* beta, T* c, int ldc, long long pitch_c, int batch) {
+    auto blas = table<Blas>.get(handle);
+    REQUIRE(blas, BLAS_NOT_INITIALIZED);
+    Command command{{}, [=, alpha = *alpha, beta = *beta] {
+        for (long long h = 0; h < batch; h++)
+            for (long long j = 0; j < n; j++)
+                for (long long i = 0; i < m; i++) {
+                    T sum = 0, &out = c[h * pitch_c + j * ldc + i];
+                    for (long long l = 0; l < k; l++)
+                        sum += a[h * pitch_a + (turn_a ? i * lda + l : l * lda + i)] *
+                               b[h * pitch_b + (turn_b ? l * ldb + j : j * ldb + l)];
+                    out = beta == 0 ? alpha * sum : alpha * sum + beta * out;
+                }
+    }};
+    auto fits = [&](const T* start, bool turned, long long rows, long long columns, int leading, long long pitch) {
+        if (turned) std::swap(rows, columns);
+        size_t cells = (batch - 1) * pitch + (columns - 1) * leading + rows;
+        return rows > 0 && columns > 0 && leading >= rows && use(command, (const char*)start, cells * sizeof(T));
+    };
+    REQUIRE(batch > 0 && (batch == 1 || pitch_c != 0), BLAS_INVALID_VALUE);
+    REQUIRE(fits(a, turn_a, m, k, lda, pitch_a) && fits(b, turn_b, k, n, ldb, pitch_b) && fits(c, false, m, n, ldc, pitch_c),
+            BLAS_INVALID_VALUE);
+    return enqueue(blas->stream, std::move(command), "gemm\n") ? BLAS_EXECUTION_FAILED : 0;
+}
+}  // namespace
+
+API cublasCreate_v2(void** handle) {
+    REQUIRE(current, BLAS_NOT_INITIALIZED);
+    return *handle = table<Blas>.add(std::make_shared<Blas>()), 0;
+}
+API cublasDestroy_v2(void* handle) { return table<Blas>.get(handle, true) ? 0 : BLAS_NOT_INITIALIZED; }
+API cublasSetStream_v2(void* handle, void* stream) {
+    auto blas = table<Blas>.get(handle);
+    REQUIRE(blas, BLAS_NOT_INITIALIZED);
+    return blas->stream = stream, 0;
+}
+#define GEMM(name, T)                                                                                                    \
+    API name(void* handle, int turn_a, int turn_b, int m, int n, int k, const T* alpha, const T* a, int lda,            \
+             long long pitch_a, const T* b, int ldb, long long pitch_b, const T* beta, T* c, int ldc, long long pitch_c, \
+             int batch) {                                                                                                \
+        return gemm(handle, turn_a, turn_b, m, n, k, alpha, a, lda, pitch_a, b, ldb, pitch_b, beta, c, ldc, pitch_c, batch); \
+    }
+GEMM(cublasSgemmStridedBatched, float)
+GEMM(cublasDgemmStridedBatched, double)

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, Generics, parse_quote};
 
 use super::call::{associated_name, method_name};
-use super::{Emitter, at, here, site};
+use super::{Emitter, as_type, at, here, site};
 use crate::adjoint::Adjoint;
 use crate::ir::{Function, Stmt, has_parallel, walk};
 use crate::signature::{Kind, Param, Passing, Signature};
@@ -161,22 +161,27 @@ fn kernel(
         with_params(&host.generics, [parse_quote!(__X: __rt::Executor), parse_quote!(const __BACK: bool)]);
     let (clause, types) = (&host.generics.where_clause, signature.params.iter().map(|param| &param.ty));
     let types = types.map(|ty| at!(ty.span()=> __rt::V<#ty, __X::Serial>));
+    let options = &signature.options;
     let run = |back: bool, dual: bool| {
         let stages = turbofish(&host.generics, at!(here()=> _, #back));
-        let backend =
-            if has_parallel(&function.body) { at!(here()=> backend) } else { at!(here()=> portable) };
+        let backend = match has_parallel(&function.body) {
+            false => at!(here()=> portable),
+            true if options.no_lanes || dual && options.derivatives_if.is_some() => at!(here()=> scalar backend),
+            true => at!(here()=> backend),
+        };
         let dispatch = if dual { at!(here()=> dispatch_dual) } else { at!(here()=> dispatch) };
         at!(here()=> __rt::#dispatch!(#backend, __stages #stages, cx #(, &#passed)*))
     };
-    let (grad, dual, forward) = (signature.options.grad, signature.options.dual, run(false, false));
+    let (grad, dual, forward) = (options.grad, options.dual, run(false, false));
     let launch = if grad || dual {
         let list = passed.iter().rev().fold(at!(here()=> ()), |rest, first| at!(here()=> (#first, #rest)));
         let wanted = [(true, false), (false, true), (true, true)]
             .into_iter()
             .filter(|v| (grad || !v.0) && (dual || !v.1));
+        let guard = options.derivatives_if.as_ref().map(|wanted| at!(here()=> if const { #wanted }));
         let arms = wanted
             .map(|(back, dual)| (back, dual, run(back, dual)))
-            .map(|(back, dual, run)| at!(here()=> (#back, #dual) => #run,));
+            .map(|(back, dual, run)| at!(here()=> (#back, #dual) #guard => #run,));
         at!(here()=> binder.launch_with_derivatives(#list, |backend, cx, variant, &#list| match (variant.back, variant.dual) {
             (false, false) => #forward,
             #(#arms)*
@@ -239,11 +244,7 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
 
     let twin = if signature.kind == Kind::Func {
         let types = host.generics.type_params().map(|param| &param.ident);
-        let bare_params = host.generics.params.iter().filter_map(|param| match param {
-            GenericParam::Type(param) => Some(param.ident.to_token_stream()),
-            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => Some(at!(here()=> const #ident: #ty)),
-            GenericParam::Lifetime(_) => None,
-        });
+        let (bare_params, as_type) = as_type::twin(signature);
         let (lifetimes, bounded): (Vec<_>, Vec<_>) =
             host.generics.params.iter().partition(|param| matches!(param, GenericParam::Lifetime(_)));
         let arguments = turbofish(&host.generics, TokenStream::new());
@@ -254,6 +255,7 @@ fn func(signature: &Signature, body: Option<TokenStream>) -> TokenStream {
             #(#cfgs)* impl<#(#bounded),*> #name #arguments #clause {
                 #prefix fn run<#(#lifetimes,)* #(#how),*>(cx: &__M, pass: __P, #inputs) -> #output { #imports #body }
             }
+            #as_type
         )
     } else {
         let (associated, method) = (associated_name(name), method_name(name));

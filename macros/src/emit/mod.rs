@@ -1,5 +1,6 @@
 //! From checked IR to Rust. The output is calls into `fieldloom::__private`, generic over the mode.
 
+mod as_type;
 mod back;
 mod call;
 mod flow;

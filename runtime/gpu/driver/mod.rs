@@ -20,6 +20,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 #[cfg(feature = "cuda")]
+pub(crate) use cuda::blas::{Factor, gemm, has_cublas};
+#[cfg(feature = "cuda")]
 pub(crate) use cuda::raw::{address, compile_raw, launch_raw};
 
 pub(crate) const GROUP: u32 = 256;

@@ -3,6 +3,7 @@
 //! cudarc panics on a missing library or symbol. So a [`Context`] or an [`Nvrtc`] is made only after every
 //! function used through it has been found, and holding one is the proof that calls are safe to make.
 
+pub(super) mod blas;
 mod cache;
 mod context;
 mod nvrtc;

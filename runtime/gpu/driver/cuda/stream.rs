@@ -9,12 +9,15 @@ use cudarc::driver::sys;
 
 use super::super::{Block, Channel, Command, GROUP, Outcome, Part, Recording, own};
 use super::MAX_BLOCKS;
+use super::blas::Blas;
 use super::context::{Context, Handle, check};
 use super::resources::{Memory, Program};
 
 pub(super) struct Stream {
     pub context: Arc<Context>,
     pub handle: Handle<sys::CUstream>,
+    /// Made by the first matrix product.
+    pub blas: Option<Blas>,
 }
 
 struct Graph {
@@ -34,7 +37,7 @@ impl Stream {
         let (mut handle, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: the context is current.
         check(unsafe { sys::cuStreamCreate(&mut handle, flags) }, "create a stream")?;
-        Ok(Self { context: context.clone(), handle: Handle(handle) })
+        Ok(Self { context: context.clone(), handle: Handle(handle), blas: None })
     }
 
     /// # Safety
@@ -167,6 +170,7 @@ impl Channel for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        drop(self.blas.take());
         if self.context.bind().is_ok() {
             // SAFETY: the stream is this value's own. The driver lets its commands finish.
             unsafe { sys::cuStreamDestroy_v2(self.handle.0) };

@@ -1,0 +1,169 @@
+//! Lazy expressions over fields, matrix products, sorting and `unique`. [The guide](crate::guide::tensors) describes them.
+//!
+//! Most of this is reached through the prelude and the methods of [`Field`]. The names here are for writing functions that
+//! take or return expressions:
+//!
+//! ```
+//! use fieldloom::prelude::*;
+//! use fieldloom::tensor::{Expr, Rank, Term};
+//!
+//! fn relu(x: Expr<impl Term<Item = f32>, Rank<1>>) -> Expr<impl Term<Item = f32>, Rank<1>> {
+//!     maximum(x, 0.0)
+//! }
+//!
+//! let a = Field::from_vec([2], vec![1.0f32, 3.0])?;
+//! assert_eq!(relu(&a - 2.0).eval().to_vec(), [0.0, 1.0]);
+//! # Ok::<(), fieldloom::Error>(())
+//! ```
+
+// An expression is a tree of `Term`s on the host. To store it, its `Frame` is checked, and it is lowered to a tree of
+// `Node`s, which is one argument of an ordinary generic kernel. So devices and the tape see nothing but launches.
+
+/// Implements some methods for both a borrowed field and an expression.
+macro_rules! on_operands {
+    ($methods:ident) => {
+        #[allow(clippy::type_complexity, clippy::should_implement_trait)]
+        impl<'a, T: Element, const N: usize> Field<T, N> {
+            $methods!(&'a Self, &'a Field<T, N>);
+        }
+
+        #[allow(clippy::type_complexity, clippy::should_implement_trait)]
+        impl<E: Term<Item = T>, T: Element, const N: usize> Expr<E, Rank<N>> {
+            $methods!(Self, E);
+        }
+    };
+}
+
+mod current;
+mod elementwise;
+mod fold;
+mod frame;
+mod functions;
+mod indices;
+mod node;
+mod operators;
+mod order;
+mod product;
+mod rank;
+mod reduce;
+mod scan;
+mod source;
+mod store;
+mod term;
+mod views;
+mod window;
+
+use std::marker::PhantomData;
+
+use crate::error::{Error, or_panic};
+use crate::field::Field;
+use crate::value::Element;
+pub use elementwise::{maximum, minimum, select};
+pub use order::{Unique, argsort, sort, sort_by_key, unique, unique_all, unique_axis};
+pub use product::{matmul, outer};
+pub use rank::Rank;
+use rank::Unranked;
+pub use store::SliceMut;
+use term::Constant;
+pub use term::Term;
+pub use window::AxisRange;
+
+/// A computation over fields that has not run yet. `R` is its [`Rank`].
+///
+/// It is `Copy` if it only borrows its fields, and each use computes it again.
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing until it is stored, as by `eval` or `assign`"]
+pub struct Expr<E, R> {
+    term: E,
+    rank: PhantomData<R>,
+}
+
+impl<E, R> Expr<E, R> {
+    fn new(term: E) -> Self {
+        Expr { term, rank: PhantomData }
+    }
+}
+
+impl<E: Term, const N: usize> Expr<E, Rank<N>> {
+    /// Computes the expression into a new row-major field, on the device of its operands and with the offset that they share.
+    ///
+    /// # Panics
+    ///
+    /// Where [`try_eval`](Self::try_eval) returns an error or panics.
+    #[track_caller]
+    pub fn eval(self) -> Field<E::Item, N> {
+        or_panic(self.try_eval())
+    }
+
+    /// The same as [`eval`](Self::eval).
+    ///
+    /// # Errors
+    ///
+    /// If shapes, axes, offsets or devices do not fit, or there is no memory for the result.
+    ///
+    /// # Panics
+    ///
+    /// Where a kernel would: on a computed index that is out of range, or an integer division by zero.
+    #[track_caller]
+    pub fn try_eval(self) -> Result<Field<E::Item, N>, Error> {
+        let frame = self.term.frame()?;
+        let offset = frame.offset()?;
+        self.term.evaluate::<N>()?.rearranged(frame.shape(), offset)
+    }
+
+    /// Returns the shape of the result, and computes nothing.
+    ///
+    /// # Panics
+    ///
+    /// If shapes, axes or devices do not fit.
+    #[track_caller]
+    pub fn shape(&self) -> [usize; N] {
+        or_panic(self.term.frame()).shape()
+    }
+}
+
+impl<E: Term, R> std::fmt::Debug for Expr<E, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Expr").field("shape", &self.term.frame().map(|frame| frame.lengths())).finish()
+    }
+}
+
+/// What an expression can be made of: a field or an expression, by value or by reference, or one element for every cell.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be part of a tensor expression",
+    note = "operands are fields, expressions and single elements; for a `&mut Field`, write `&*field`"
+)]
+pub trait Operand: Sized {
+    /// The type of its elements.
+    type Item: Element;
+    /// Its [`Rank`], if it is not a single element.
+    type Rank;
+    #[doc(hidden)]
+    type Term: Term<Item = Self::Item>;
+    #[doc(hidden)]
+    fn term(self) -> Self::Term;
+}
+
+macro_rules! operands {
+    ($([$($generics:tt)*] $operand:ty: $item:ty, $rank:ty, $term:ty = |$this:ident| $convert:expr;)*) => { $(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Operand for $operand {
+            type Item = $item;
+            type Rank = $rank;
+            type Term = $term;
+
+            #[inline]
+            fn term(self) -> $term {
+                let $this = self;
+                $convert
+            }
+        }
+    )* };
+}
+operands! {
+    [T: Element] T: T, Unranked, Constant<T> = |value| Constant(value);
+    [T: Element, const N: usize] Field<T, N>: T, Rank<N>, Self = |field| field;
+    [T: Element, const N: usize] &Field<T, N>: T, Rank<N>, Self = |field| field;
+    [E: Term, R] Expr<E, R>: E::Item, R, E = |expr| expr.term;
+    [E: Term + Clone, R] &Expr<E, R>: E::Item, R, E = |expr| expr.term.clone();
+}
