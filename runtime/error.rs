@@ -290,7 +290,10 @@ impl fmt::Display for Error {
                 write!(f, "`{operation}` cannot take the {noun} {}: {reason}", shapes.join(" and "))
             }
             Self::NoSuchAxis { operation, axis, shape } if shape.is_empty() => {
-                write!(f, "`{operation}` is given axis {axis}, but the shape [] has no axes; `reshape([1])` adds one")
+                write!(
+                    f,
+                    "`{operation}` is given axis {axis}, but the shape [] has no axes; `reshape([1])` adds one"
+                )
             }
             Self::NoSuchAxis { operation, axis, shape } => write!(
                 f,

@@ -14,6 +14,7 @@ mod mpm;
 mod nbody;
 mod protocol;
 mod raymarch;
+mod tensors;
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -41,6 +42,10 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("launch", linear::launch),
     ("grad_wave", gradients::wave),
     ("grad_springs", gradients::springs),
+    ("broadcast", tensors::broadcast),
+    ("matmul", tensors::product),
+    ("unique", tensors::unique_values),
+    ("unique_rows", tensors::unique_rows),
 ];
 
 /// Times fieldloom's workloads and prints one JSON line for each.

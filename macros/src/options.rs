@@ -27,7 +27,9 @@ impl Options {
             match (name.as_deref(), kind) {
                 (Some("grad"), Kind::Kernel) => self.grad = true,
                 (Some("dual"), Kind::Kernel) => self.dual = true,
-                (Some("__derivatives_if"), Kind::Kernel) => self.derivatives_if = Some(meta.value()?.parse()?),
+                (Some("__derivatives_if"), Kind::Kernel) => {
+                    self.derivatives_if = Some(meta.value()?.parse()?)
+                }
                 (Some("__no_lanes"), Kind::Kernel) => self.no_lanes = true,
                 (_, Kind::Kernel) => {
                     return Err(meta.error(

@@ -27,7 +27,11 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// The cells in storage order, as a row-major field with as many.
-    pub(crate) fn rearranged<const K: usize>(self, shape: [usize; K], offset: [i32; K]) -> Result<Field<T, K>, Error> {
+    pub(crate) fn rearranged<const K: usize>(
+        self,
+        shape: [usize; K],
+        offset: [i32; K],
+    ) -> Result<Field<T, K>, Error> {
         let Field { storage, shape: old, device, lineage, .. } = self;
         let shape = Shape::new(shape, offset, row_major())?;
         assert!(shape.len() == old.len(), "fieldloom bug: a shape with another number of cells");

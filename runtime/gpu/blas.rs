@@ -30,7 +30,10 @@ impl Matrices {
     }
 
     fn factor(self) -> Option<Factor> {
-        let (transposed, leading) = self.leading().map(|leading| (false, leading)).or(self.t().leading().map(|leading| (true, leading)))?;
+        let (transposed, leading) = self
+            .leading()
+            .map(|leading| (false, leading))
+            .or(self.t().leading().map(|leading| (true, leading)))?;
         Some(Factor { address: 0, transposed, leading, pitch: self.strides[0] as i64 })
     }
 }
@@ -48,7 +51,9 @@ pub(crate) unsafe fn multiply<T: Scalar>(
 ) -> Result<bool, Error> {
     let sides = if c.leading().is_some() { [a, b, c] } else { [b.t(), a.t(), c.t()] };
     let ([batch, m, n], k) = (sides[2].lengths, sides[0].lengths[2]);
-    let is_packed = |side: &Matrices| side.at.home().is_some_and(|home| side.at.step == 0 || home.cell_bytes() == size_of::<T>());
+    let is_packed = |side: &Matrices| {
+        side.at.home().is_some_and(|home| side.at.step == 0 || home.cell_bytes() == size_of::<T>())
+    };
     let ([Some(a), Some(b), Some(c)], [Ok(batch), Ok(m), Ok(n), Ok(k @ 1..)]) =
         (sides.map(Matrices::factor), [batch, m, n, k].map(i32::try_from))
     else {
@@ -65,6 +70,8 @@ pub(crate) unsafe fn multiply<T: Scalar>(
     }
     Capture::interrupt();
     // SAFETY: cuBLAS was found, the factors describe the caller's matrices, and the queue keeps their blocks until it is done.
-    queue.with(&uses, |state| unsafe { driver::gemm(&mut *state.channel, [batch, m, n, k], factors, scale, adds) })?;
+    queue.with(&uses, |state| unsafe {
+        driver::gemm(&mut *state.channel, [batch, m, n, k], factors, scale, adds)
+    })?;
     Ok(true)
 }

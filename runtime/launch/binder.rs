@@ -214,7 +214,10 @@ impl Binder {
     ///
     /// # Safety
     /// That field was bound by `&mut`, and has this type and shape. No iteration reads a cell that another writes.
-    pub(crate) unsafe fn reads_first_again<T: Element, const N: usize>(&self, shape: Raw<'_, N>) -> V<Field<T, N>, One> {
+    pub(crate) unsafe fn reads_first_again<T: Element, const N: usize>(
+        &self,
+        shape: Raw<'_, N>,
+    ) -> V<Field<T, N>, One> {
         let at = self.written.expect("fieldloom bug: the first field is not written");
         V::new(View::new::<T>(Raw { at, ..shape }, 0, Permission::Read))
     }
@@ -223,7 +226,11 @@ impl Binder {
     ///
     /// # Safety
     /// It holds these cells of type `T` until the kernel returns, and nothing else writes them, or with `writes` uses them.
-    pub(crate) unsafe fn borrows<T: Element>(&mut self, raw: Raw<'_, 1>, writes: bool) -> V<Field<T, 1>, One> {
+    pub(crate) unsafe fn borrows<T: Element>(
+        &mut self,
+        raw: Raw<'_, 1>,
+        writes: bool,
+    ) -> V<Field<T, 1>, One> {
         self.view(raw, if writes { Permission::Write } else { Permission::Read })
     }
 

@@ -16,7 +16,11 @@ use crate::kernel;
 use crate::value::{Coord, Element};
 
 #[kernel(grad, dual, __derivatives_if = T::MAY_HOLD_FLOAT)]
-fn assign<T: Element, E: Node<Item = T>, const N: usize>(target: &mut Field<T, N>, origin: Coord<N>, expression: &E) {
+fn assign<T: Element, E: Node<Item = T>, const N: usize>(
+    target: &mut Field<T, N>,
+    origin: Coord<N>,
+    expression: &E,
+) {
     for p in target.indices() {
         target[p] = value_at(expression, p - origin);
     }
@@ -129,7 +133,13 @@ impl<T: Element, const N: usize, const K: usize> Destination for Part<'_, T, N, 
         let Part(current, window) = self;
         let node = term.lower(current.lowering())?;
         let target = &mut Out::of(current.0).1;
-        assign_slice(target, target.offset().into(), window.frame.extents::<K>(), &window.node::<K, true>(), &node);
+        assign_slice(
+            target,
+            target.offset().into(),
+            window.frame.extents::<K>(),
+            &window.node::<K, true>(),
+            &node,
+        );
         Ok(())
     }
 }

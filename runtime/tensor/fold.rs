@@ -88,7 +88,11 @@ fn pass<K: Kernel, F: Func<(T, T), Out = T>, T: Element, E: Node<Item = T>, cons
     let length = shape.get_mut(axis).map_or(1, |length| std::mem::replace(length, width));
     let (axis, trips) = (std::array::from_fn(|k| i32::from(k == axis)).into(), length.div_ceil(width) as i32);
     let mut out = frame.zeros(shape)?;
-    K::run::<F, T, E, N>(expression, Pass { axis, length: length as i32, width: width as i32, trips }, &mut out);
+    K::run::<F, T, E, N>(
+        expression,
+        Pass { axis, length: length as i32, width: width as i32, trips },
+        &mut out,
+    );
     Ok(out)
 }
 

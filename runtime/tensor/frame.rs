@@ -33,7 +33,10 @@ impl Axis {
     fn meet(self, other: Axis) -> Option<Axis> {
         let start = match (self.start, other.start) {
             _ if self.length != other.length => {
-                return [(self, other), (other, self)].into_iter().find(|pair| pair.1.length == 1).map(|pair| pair.0);
+                return [(self, other), (other, self)]
+                    .into_iter()
+                    .find(|pair| pair.1.length == 1)
+                    .map(|pair| pair.0);
             }
             (Start::At(a), Start::At(b)) if a != b => Start::Clash(a, b),
             (Start::Free, start) | (_, start @ Start::Clash(..)) | (start, _) => start,
@@ -80,14 +83,17 @@ impl Frame {
 
     /// The same with one axis replaced, or dropped.
     pub(super) fn replacing(&self, axis: usize, new: Option<Axis>) -> Self {
-        self.with(self.axes().iter().enumerate().filter_map(|(k, &old)| if k == axis { new } else { Some(old) }))
+        self.with(
+            self.axes().iter().enumerate().filter_map(|(k, &old)| if k == axis { new } else { Some(old) }),
+        )
     }
 
     /// The same axes, on the device that also runs `other`.
     pub(super) fn beside(&self, other: &Frame, operation: &str) -> Result<Self, Error> {
         let engine = match (self.engine, other.engine) {
             (Some(a), Some(b)) if a != b && a.max(b).gpu().is_some() => {
-                let reason = format!("`{operation}` is also given a field on {b}; move one of them with `to`");
+                let reason =
+                    format!("`{operation}` is also given a field on {b}; move one of them with `to`");
                 return Err(Error::Device { device: a.to_string(), reason });
             }
             (Some(a), Some(b)) => Some(a.min(b)),
@@ -103,7 +109,10 @@ impl Frame {
             let [a, b] = [self, other].map(|side| side.rank.checked_sub(back).map(|k| side.axes[k]));
             frame.axes[frame.rank - back] = match (a, b) {
                 (Some(a), Some(b)) => a.meet(b).ok_or_else(|| {
-                    format!("axis -{back} has lengths {} and {}, which must be equal or 1", a.length, b.length)
+                    format!(
+                        "axis -{back} has lengths {} and {}, which must be equal or 1",
+                        a.length, b.length
+                    )
                 })?,
                 _ => a.or(b).expect("the longer side has the axis"),
             };
@@ -160,7 +169,9 @@ impl Frame {
     /// The same, for an operation that numbers the cells with an `i32`.
     pub(super) fn numbered(&self, operation: &'static str) -> Result<usize, Error> {
         let reason = || format!("it takes at most {} cells; work on a slice at a time", i32::MAX);
-        (self.len() <= i32::MAX as usize).then(|| self.len()).ok_or_else(|| refusal(operation, [self], reason()))
+        (self.len() <= i32::MAX as usize)
+            .then(|| self.len())
+            .ok_or_else(|| refusal(operation, [self], reason()))
     }
 
     /// The cells of the axes before `axis`, along it, and of those after it. Without an axis, all are along it.

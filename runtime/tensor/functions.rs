@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::lang::arith;
-use crate::lang::func::{Func, Count};
+use crate::lang::func::{Count, Func};
 use crate::lang::methods::{NumberMethods, ScalarMethods};
 use crate::lang::num::{Meet, Num, Times, componentwise, part};
 use crate::lang::pass::Pass;

@@ -20,7 +20,10 @@ pub(super) type Position<M, const L: usize> = [V<i32, M>; L];
 
 /// The last `N` axes of a position.
 #[inline(always)]
-pub(super) fn trailing<const N: usize, const L: usize, M: Mode>(cx: &M, p: &Position<M, L>) -> Position<M, N> {
+pub(super) fn trailing<const N: usize, const L: usize, M: Mode>(
+    cx: &M,
+    p: &Position<M, L>,
+) -> Position<M, N> {
     let mut own = filled(cx.splat(0));
     unrolled!(N, |k| { own[k] = p[L + k - N] });
     own
@@ -235,7 +238,11 @@ pub(super) struct positions {}
 
 impl positions {
     #[inline(always)]
-    pub fn run<const N: usize, M: Mode>(cx: &M, _: impl Pass, extents: &V<Coord<N>, M>) -> V<Grid<N, true>, M> {
+    pub fn run<const N: usize, M: Mode>(
+        cx: &M,
+        _: impl Pass,
+        extents: &V<Coord<N>, M>,
+    ) -> V<Grid<N, true>, M> {
         grid_between(
             cx,
             #[inline(always)]

@@ -147,7 +147,9 @@ impl Product {
         frame: &Frame,
         axis: Option<usize>,
     ) -> Result<Field<T, 1>, Error> {
-        let [before, 0, after] = frame.around(axis) else { return fold::<K, f::Mul, T, E, N>(&expression, frame, axis) };
+        let [before, 0, after] = frame.around(axis) else {
+            return fold::<K, f::Mul, T, E, N>(&expression, frame, axis);
+        };
         let mut ones = frame.zeros([before.saturating_mul(after)])?;
         ones.fill(on_host(|cx| componentwise!(cx, T, |_k| cx.splat(S::ONE))));
         Ok(ones)
@@ -252,12 +254,19 @@ impl<O, E: Clone, const N: usize, const K: usize> Clone for Reduced<O, E, N, K> 
 }
 
 /// The operand's frame, and the axis.
-fn checked<O: Reduction<E::Item>, E: Term>(operand: &E, axis: Option<isize>) -> Result<(Frame, Option<usize>), Error> {
+fn checked<O: Reduction<E::Item>, E: Term>(
+    operand: &E,
+    axis: Option<isize>,
+) -> Result<(Frame, Option<usize>), Error> {
     let frame = operand.frame()?;
     let axis = axis.map(|axis| frame.axis(axis, O::NAME)).transpose()?;
     if O::NEEDS_CELLS && frame.around(axis)[1] == 0 {
         let along = axis.map_or(String::new(), |axis| format!(" along axis {axis}"));
-        return Err(refusal(O::NAME, [&frame], format!("there is no cell{along} to choose; test for that first")));
+        return Err(refusal(
+            O::NAME,
+            [&frame],
+            format!("there is no cell{along} to choose; test for that first"),
+        ));
     }
     Ok((frame, axis))
 }

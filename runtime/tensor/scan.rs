@@ -35,7 +35,11 @@ fn chunk(lines: Lines, number: i32) -> (i32, i32, i32) {
 }
 
 #[kernel(grad, dual, __derivatives_if = T::MAY_HOLD_FLOAT)]
-fn total_chunks<F: Func<(T, T), Out = T>, T: Element>(cells: &Field<T, 1>, lines: Lines, totals: &mut Field<T, 1>) {
+fn total_chunks<F: Func<(T, T), Out = T>, T: Element>(
+    cells: &Field<T, 1>,
+    lines: Lines,
+    totals: &mut Field<T, 1>,
+) {
     for number in totals.indices() {
         let (_, first, length) = chunk(lines, number);
         let mut total = cells[first];
@@ -80,7 +84,8 @@ pub(super) fn scan<F: Func<(T, T), Out = T>, T: Element>(
         return Ok(out);
     }
     let chunks = length.div_ceil(CHUNK);
-    let (lines, count) = (Lines { length: length as i32, inner: inner as i32, chunks: chunks as i32 }, outer * chunks * inner);
+    let (lines, count) =
+        (Lines { length: length as i32, inner: inner as i32, chunks: chunks as i32 }, outer * chunks * inner);
     let mut totals = frame.zeros([if chunks > 1 { count } else { 0 }])?;
     if chunks > 1 {
         total_chunks::<F, T>(cells, lines, &mut totals);

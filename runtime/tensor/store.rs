@@ -61,12 +61,20 @@ where
 )]
 pub trait StoredAs<T>: Element {
     #[track_caller]
-    fn store(target: impl Destination<Item = T>, term: impl Term<Item = Self>, by: &'static str) -> Result<(), Error>;
+    fn store(
+        target: impl Destination<Item = T>,
+        term: impl Term<Item = Self>,
+        by: &'static str,
+    ) -> Result<(), Error>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> StoredAs<T> for T {
-    fn store(target: impl Destination<Item = T>, term: impl Term<Item = T>, by: &'static str) -> Result<(), Error> {
+    fn store(
+        target: impl Destination<Item = T>,
+        term: impl Term<Item = T>,
+        by: &'static str,
+    ) -> Result<(), Error> {
         store(target, term, by)
     }
 }
@@ -91,7 +99,9 @@ impl<T: Element, const N: usize, const K: usize> SliceMut<'_, T, N, K> {
 
 impl<T, const N: usize, const K: usize> std::fmt::Debug for SliceMut<'_, T, N, K> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("SliceMut").field("shape", &self.window.as_ref().map(|own| own.frame.lengths())).finish()
+        out.debug_struct("SliceMut")
+            .field("shape", &self.window.as_ref().map(|own| own.frame.lengths()))
+            .finish()
     }
 }
 

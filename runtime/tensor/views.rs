@@ -101,7 +101,8 @@ fn reshaped<const K: usize>(frame: Frame, shape: [usize; K]) -> Result<Frame, Er
 
 /// The strides of row-major order, which are zero along an axis of one cell.
 pub(super) fn strides<const N: usize>(shape: [usize; N]) -> [i32; N] {
-    let after = |k: usize| shape[k + 1..].iter().fold(1i32, |cells, &length| cells.wrapping_mul(length as i32));
+    let after =
+        |k: usize| shape[k + 1..].iter().fold(1i32, |cells, &length| cells.wrapping_mul(length as i32));
     std::array::from_fn(|k| if shape[k] == 1 { 0 } else { after(k) })
 }
 
@@ -119,7 +120,8 @@ impl<E: Term, const N: usize, const K: usize> Term for Reshaped<E, N, K> {
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {
         let (frame, mut strides) = (self.0.frame()?, strides(self.1));
-        let keeps_last = self.1.last().is_some_and(|&last| last > 1 && frame.shape::<N>().last() == Some(&last));
+        let keeps_last =
+            self.1.last().is_some_and(|&last| last > 1 && frame.shape::<N>().last() == Some(&last));
         if let Some(last) = strides.last_mut().filter(|_| keeps_last) {
             *last = 0;
         }
@@ -158,7 +160,9 @@ impl<E: Term, I: Term<Item = i32>, const N: usize> Term for Taken<E, I, N> {
 
     fn frame(&self) -> Result<Frame, Error> {
         let (frame, positions) = (self.0.frame()?, self.2.frame()?);
-        frame.replacing(frame.axis(self.1, "take")?, Some(Axis::of(positions.len()))).beside(&positions, "take")
+        frame
+            .replacing(frame.axis(self.1, "take")?, Some(Axis::of(positions.len())))
+            .beside(&positions, "take")
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {
@@ -216,7 +220,11 @@ macro_rules! methods {
         }
 
         /// Keeps some positions along one axis. They count from zero, whatever the offset.
-        pub fn slice_axis(self: $receiver, axis: isize, range: impl AxisRange) -> Expr<View<$term, N, N, false>, Rank<N>> {
+        pub fn slice_axis(
+            self: $receiver,
+            axis: isize,
+            range: impl AxisRange,
+        ) -> Expr<View<$term, N, N, false>, Rank<N>> {
             Expr::new(View(self.term(), Change::Slice(axis, range.slice())))
         }
 
@@ -233,7 +241,10 @@ macro_rules! methods {
         }
 
         /// Repeats the cells along new leading axes and along axes of length one.
-        pub fn broadcast_to<const K: usize>(self: $receiver, shape: [usize; K]) -> Expr<Stretched<$term, K>, Rank<K>>
+        pub fn broadcast_to<const K: usize>(
+            self: $receiver,
+            shape: [usize; K],
+        ) -> Expr<Stretched<$term, K>, Rank<K>>
         where
             Rank<N>: Fits<Rank<K>>,
         {

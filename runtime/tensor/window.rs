@@ -58,7 +58,10 @@ fn evenly(steps: impl Iterator<Item: Integer>) -> (isize, Option<isize>, isize) 
     let (mut last, mut step) = (first, None);
     for next in steps {
         let apart = next.saturating_sub(last);
-        if *step.get_or_insert(apart) != apart || (next < 0) != (first < 0) || next.unsigned_abs() > i32::MAX as usize {
+        if *step.get_or_insert(apart) != apart
+            || (next < 0) != (first < 0)
+            || next.unsigned_abs() > i32::MAX as usize
+        {
             return (0, None, 0);
         }
         last = next;
@@ -84,7 +87,8 @@ pub(super) struct Window<const N: usize> {
     from: [i32; N],
 }
 
-pub(super) type Mapping<const N: usize, const K: usize, const MOVES: bool> = Two<Affine<K, MOVES>, [Coord<N>; 3], ()>;
+pub(super) type Mapping<const N: usize, const K: usize, const MOVES: bool> =
+    Two<Affine<K, MOVES>, [Coord<N>; 3], ()>;
 
 impl<const N: usize> Window<N> {
     pub fn whole(frame: Frame) -> Self {
@@ -140,7 +144,8 @@ impl<const N: usize> Window<N> {
             return Err(refusal("index_axis", [&self.frame], reason));
         }
         self.narrow(axis, index.rem_euclid(length), 0);
-        let from = self.from.map(|from| if from == axis as i32 { -1 } else { from - i32::from(from > axis as i32) });
+        let from =
+            self.from.map(|from| if from == axis as i32 { -1 } else { from - i32::from(from > axis as i32) });
         Ok(Window { frame: self.frame.replacing(axis, None), from, ..self })
     }
 

@@ -20,7 +20,8 @@ fn reveals(ty: &Type, name: &Ident) -> bool {
         }
         Type::Path(syn::TypePath { qself: None, path }) => match path.segments.last() {
             Some(syn::PathSegment { ident, arguments: PathArguments::AngleBracketed(list) }) => {
-                let is_revealing = |item: &_| matches!(item, GenericArgument::Type(item) if reveals(item, name));
+                let is_revealing =
+                    |item: &_| matches!(item, GenericArgument::Type(item) if reveals(item, name));
                 PLAIN_TYPES.iter().any(|plain| ident == plain) && list.args.iter().any(is_revealing)
             }
             _ => path.is_ident(name),
@@ -48,12 +49,15 @@ pub fn twin(signature: &Signature) -> (Vec<TokenStream>, Option<TokenStream>) {
         };
         is_inferred &= types.clone().any(|ty| reveals(ty, ident));
         let any = if is_inferred { format_ident!("__Named{}", own.len()) } else { ident.clone() };
-        declared.insert(0, match (kind, is_inferred) {
-            (None, false) => at!(here()=> #ident),
-            (Some(ty), false) => at!(here()=> const #ident: #ty),
-            (None, true) => at!(here()=> #ident = ::fieldloom::__private::Inferred),
-            (Some(ty), true) => at!(here()=> const #ident: #ty = 0),
-        });
+        declared.insert(
+            0,
+            match (kind, is_inferred) {
+                (None, false) => at!(here()=> #ident),
+                (Some(ty), false) => at!(here()=> const #ident: #ty),
+                (None, true) => at!(here()=> #ident = ::fieldloom::__private::Inferred),
+                (Some(ty), true) => at!(here()=> const #ident: #ty = 0),
+            },
+        );
         match kind {
             _ if !is_inferred => {}
             None => extra.push(at!(here()=> #any: __rt::Names<#ident>)),
@@ -66,8 +70,11 @@ pub fn twin(signature: &Signature) -> (Vec<TokenStream>, Option<TokenStream>) {
         return (declared, None);
     }
     // A type that is no element is reported at the function, so here it only makes the impl apply to nothing.
-    bounds.extend(types.clone().chain([&output]).map(|ty| at!(here()=> for<'__any> #ty: ::fieldloom::Element)));
-    bounds.extend(host.generics.where_clause.iter().flat_map(|clause| &clause.predicates).map(|own| at!(here()=> #own)));
+    bounds
+        .extend(types.clone().chain([&output]).map(|ty| at!(here()=> for<'__any> #ty: ::fieldloom::Element)));
+    bounds.extend(
+        host.generics.where_clause.iter().flat_map(|clause| &clause.predicates).map(|own| at!(here()=> #own)),
+    );
     let names: Vec<_> = (0..params.len()).map(|k| format_ident!("argument{k}", span = here())).collect();
     let (first, types): (_, Vec<_>) = (&names[0], types.collect());
     let (mut arguments, mut unpack) = (types[0].to_token_stream(), TokenStream::new());

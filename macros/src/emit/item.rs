@@ -166,7 +166,9 @@ fn kernel(
         let stages = turbofish(&host.generics, at!(here()=> _, #back));
         let backend = match has_parallel(&function.body) {
             false => at!(here()=> portable),
-            true if options.no_lanes || dual && options.derivatives_if.is_some() => at!(here()=> scalar backend),
+            true if options.no_lanes || dual && options.derivatives_if.is_some() => {
+                at!(here()=> scalar backend)
+            }
             true => at!(here()=> backend),
         };
         let dispatch = if dual { at!(here()=> dispatch_dual) } else { at!(here()=> dispatch) };

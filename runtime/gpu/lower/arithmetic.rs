@@ -30,20 +30,27 @@ pub(super) fn is_nan(x: Term) -> Term {
     x.number(f64::INFINITY).bits(bits).lt(x.bits(bits) & !0 >> (65 - bits.bits()))
 }
 
-/// `a * b + c` with next to no error before its one rounding, for a device whose `fma` rounds twice. The product is
-/// a sum of products of halves, each of which is exact.
+/// `a * b + c` with one rounding, for a device whose `fma` rounds twice. The product is a sum of products of halves, each
+/// of which is exact. What the sums lose is rounded to odd, so that the last sum sees no false tie.
 pub(super) fn fused<'a>([a, b, c]: [Term<'a>; 3], zero: Term<'a>) -> Term<'a> {
-    let (ty, kept) = (a.ty(), |x| opaque(x, zero));
+    let (ty, kept, nothing) = (a.ty(), |x| opaque(x, zero), a.number(0.0));
     let halves = |x: Term<'a>| {
-        let high = (x.bits(ty.unsigned()) & !0 << if ty == Ty::F32 { 12 } else { 27 }).bits(ty);
+        let low_bits = if ty == Ty::F32 { 12 } else { 27 };
+        let high = ((x.bits(ty.unsigned()) + (1 << (low_bits - 1))) & !0 << low_bits).bits(ty);
         (high, kept(x - high))
+    };
+    let sum_and_error = |x: Term<'a>, y: Term<'a>| {
+        let sum = kept(x + y);
+        let taken = kept(sum - x);
+        (sum, kept(kept(x - kept(sum - taken)) + kept(y - taken)))
     };
     let ((a1, a0), (b1, b0), product) = (halves(a), halves(b), kept(a * b));
     let lost = kept(kept(kept(a1 * b1 - product) + a1 * b0) + a0 * b1) + a0 * b0;
-    let sum = kept(product + c);
-    let taken = kept(sum - product);
-    let rest = kept(kept(kept(product - kept(sum - taken)) + kept(c - taken)) + kept(lost));
-    let is_useful = !rest.eq(a.number(0.0)) & !is_nan(rest) & rest.of(ABS).lt(a.number(f64::INFINITY));
+    let (sum, error) = sum_and_error(product, c);
+    let (rest, beyond) = sum_and_error(error, kept(lost));
+    let (bits, is_short) = (rest.bits(ty.unsigned()), !(beyond.lt(nothing) ^ rest.lt(nothing)));
+    let rest = beyond.eq(nothing).pick(rest, (is_short.pick(bits, bits - 1) | 1).bits(ty));
+    let is_useful = !rest.eq(nothing) & !is_nan(rest) & rest.of(ABS).lt(a.number(f64::INFINITY));
     is_useful.pick(sum + rest, sum)
 }
 

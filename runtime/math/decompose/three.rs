@@ -11,7 +11,8 @@ use crate::value::{Matrix, Real, Vector};
 type Square<T> = Matrix<T, 3, 3>;
 type Columns<T> = [Vector<T, 3>; 3];
 
-/// Convergence is quadratic or better, and ends the sweeps well before this.
+/// Convergence is quadratic or better, and ends the sweeps well before this. They are `while` loops, because a GPU would
+/// write out a `for` of constant length, and take minutes to compile it.
 const MOST_SWEEPS: i32 = 10;
 
 #[func]
@@ -29,10 +30,9 @@ pub(super) fn sym_eigen<T: Real>(m: Square<T>) -> (Vector<T, 3>, Square<T>) {
     let (diagonal, off) = (vec3(m[[0, 0]], m[[1, 1]], m[[2, 2]]), vec3(m[[1, 2]], m[[0, 2]], m[[0, 1]]));
     let unit = working_unit([diagonal, off, off]);
     let (mut diagonal, mut off, mut v) = (diagonal * (1 / unit), off * (1 / unit), axes::<T>());
-    for _ in 0..MOST_SWEEPS {
-        if !any_coupled(diagonal, off) {
-            break;
-        }
+    let mut sweeps = 0;
+    while sweeps < MOST_SWEEPS && any_coupled(diagonal, off) {
+        sweeps += 1;
         for _ in 0..3 {
             let (cos, sin, tan) = decoupling(diagonal.x, diagonal.y, off.z);
             diagonal = vec3(diagonal.y + tan * off.z, diagonal.z, diagonal.x - tan * off.z);
@@ -51,10 +51,11 @@ pub(super) fn svd<T: Real>(m: Square<T>) -> (Square<T>, Vector<T, 3>, Square<T>)
     let [x, y, z] = [m.col(0), m.col(1), m.col(2)];
     let unit = working_unit([x, y, z]);
     let (mut b, mut v) = ([x * (1 / unit), y * (1 / unit), z * (1 / unit)], axes::<T>());
-    for _ in 0..MOST_SWEEPS {
-        if !any_coupled(squares(b), vec3(b[1].dot(b[2]), b[0].dot(b[2]), b[0].dot(b[1]))) {
-            break;
-        }
+    let mut sweeps = 0;
+    while sweeps < MOST_SWEEPS
+        && any_coupled(squares(b), vec3(b[1].dot(b[2]), b[0].dot(b[2]), b[0].dot(b[1])))
+    {
+        sweeps += 1;
         for _ in 0..3 {
             let (cos, sin, _) = decoupling(b[0].dot(b[0]), b[1].dot(b[1]), b[0].dot(b[1]));
             (b, v) = (turn_and_cycle(b, cos, sin), turn_and_cycle(v, cos, sin));

@@ -69,7 +69,13 @@ fn place(
 }
 
 #[kernel(__no_lanes)]
-fn read_words<T: Prim>(cells: &Field<T, 1>, order: &Positions, (inner, column): (i32, i32), high: bool, keys: &mut Field<u32, 1>) {
+fn read_words<T: Prim>(
+    cells: &Field<T, 1>,
+    order: &Positions,
+    (inner, column): (i32, i32),
+    high: bool,
+    keys: &mut Field<u32, 1>,
+) {
     for i in keys.indices() {
         keys[i] = word(cells[order[i] * inner + column], high);
     }
@@ -147,7 +153,13 @@ pub(super) fn argsort<T: Prim>(keys: &Field<T, 1>, length: usize) -> Result<Posi
 }
 
 #[kernel(__no_lanes)]
-fn mark_starts<T: Prim>(cells: &Field<T, 1>, order: &Positions, lines: [i32; 3], nan_differs: bool, starts: &mut Positions) {
+fn mark_starts<T: Prim>(
+    cells: &Field<T, 1>,
+    order: &Positions,
+    lines: [i32; 3],
+    nan_differs: bool,
+    starts: &mut Positions,
+) {
     let [outer, length, inner] = lines;
     for i in starts.indices() {
         let (this, before, mut differs) = (order[i], order[(i - 1).max(0)], i == 0);
@@ -155,7 +167,8 @@ fn mark_starts<T: Prim>(cells: &Field<T, 1>, order: &Positions, lines: [i32; 3],
             let column = k / inner * length * inner + k % inner;
             let (a, b) = (cells[this * inner + column], cells[before * inner + column]);
             let (low, high) = (word(a, false), word(a, true));
-            differs |= (low != word(b, false)) | (high != word(b, true)) | nan_differs & (low & high == u32::MAX);
+            differs |=
+                (low != word(b, false)) | (high != word(b, true)) | nan_differs & (low & high == u32::MAX);
         }
         starts[i] = differs as i32;
     }
@@ -163,7 +176,13 @@ fn mark_starts<T: Prim>(cells: &Field<T, 1>, order: &Positions, lines: [i32; 3],
 
 /// `groups` numbers the group of each position in `order` from one.
 #[kernel(__no_lanes)]
-fn scatter(order: &Positions, groups: &Positions, index: &mut Positions, inverse: &mut Positions, counts: &mut Positions) {
+fn scatter(
+    order: &Positions,
+    groups: &Positions,
+    index: &mut Positions,
+    inverse: &mut Positions,
+    counts: &mut Positions,
+) {
     for i in order.indices() {
         let (group, last) = (groups[i] - 1, order.extent(0) - 1);
         if inverse.extent(0) > 0 {
@@ -179,10 +198,20 @@ fn scatter(order: &Positions, groups: &Positions, index: &mut Positions, inverse
     }
 }
 
-pub(super) fn groups<T: Prim>(cells: &Field<T, 1>, lines: Lines, grouping: Grouping) -> Result<Groups, Error> {
+pub(super) fn groups<T: Prim>(
+    cells: &Field<T, 1>,
+    lines: Lines,
+    grouping: Grouping,
+) -> Result<Groups, Error> {
     let (frame, length) = (Frame::of(cells), lines[1]);
     let [order, mut starts] = Sorter::of(cells, lines)?.order;
-    mark_starts(cells, &order, lines.map(|length| length as i32), grouping == Grouping::Slices && T::IS_FLOAT, &mut starts);
+    mark_starts(
+        cells,
+        &order,
+        lines.map(|length| length as i32),
+        grouping == Grouping::Slices && T::IS_FLOAT,
+        &mut starts,
+    );
     let groups = running_sums(&starts)?;
     let count = groups.get([length as i32 - 1]) as usize;
     let (mut index, mut counts) = (frame.zeros([count])?, frame.zeros([count])?);

@@ -43,7 +43,11 @@ fn sort_rows<I: Item, T: Prim>(cells: &[T], length: usize) -> Vec<i32> {
     order
 }
 
-pub(super) fn groups<T: Prim>(field: &Field<T, 1>, lines: Lines, grouping: Grouping) -> Result<Groups, Error> {
+pub(super) fn groups<T: Prim>(
+    field: &Field<T, 1>,
+    lines: Lines,
+    grouping: Grouping,
+) -> Result<Groups, Error> {
     let (cells, [outer, length, inner]) = (field.as_slice(), lines);
     let cells = &*cells;
     let groups = unattended(|| {
@@ -64,7 +68,11 @@ pub(super) fn groups<T: Prim>(field: &Field<T, 1>, lines: Lines, grouping: Group
 }
 
 /// Sorts by as many leading columns as fit one key, given their ranges, and compares the others only in a tie.
-fn group_slices<T: Prim>(length: usize, columns: &[usize], cell: impl Fn(usize, usize) -> T + Sync) -> [Vec<i32>; 3] {
+fn group_slices<T: Prim>(
+    length: usize,
+    columns: &[usize],
+    cell: impl Fn(usize, usize) -> T + Sync,
+) -> [Vec<i32>; 3] {
     let (mut packed, mut bits) = (Vec::new(), 0);
     for &column in columns.iter().take(64) {
         let spread = Spread::of(length, |slice| key(cell(slice, column)));
@@ -75,7 +83,9 @@ fn group_slices<T: Prim>(length: usize, columns: &[usize], cell: impl Fn(usize, 
         packed.push((column, spread.least, spread.bits()));
     }
     let mut items = sorted::<[u32; 3]>(length, |slice| {
-        packed.iter().fold(0u64, |all, &(column, least, bits)| all.unbounded_shl(bits) | (key(cell(slice, column)) - least))
+        packed.iter().fold(0u64, |all, &(column, least, bits)| {
+            all.unbounded_shl(bits) | (key(cell(slice, column)) - least)
+        })
     });
     let rest = &columns[packed.len()..];
     if !rest.is_empty() {
@@ -92,7 +102,11 @@ fn group_slices<T: Prim>(length: usize, columns: &[usize], cell: impl Fn(usize, 
 }
 
 /// `differ` is asked about the positions of neighbours with equal keys.
-fn group<I: Item>(items: &[I], differ: impl Fn(usize, usize) -> bool + Sync, grouping: Grouping) -> [Vec<i32>; 3] {
+fn group<I: Item>(
+    items: &[I],
+    differ: impl Fn(usize, usize) -> bool + Sync,
+    grouping: Grouping,
+) -> [Vec<i32>; 3] {
     let starts_group = |k: usize| {
         k == 0 || items[k - 1].key() != items[k].key() || differ(items[k - 1].position(), items[k].position())
     };

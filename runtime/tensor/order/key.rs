@@ -16,7 +16,8 @@ fn key_in<K: Integer, T: Prim, M: Mode>(cx: &M, x: V<T, M>) -> V<K, M> {
     // By bits alone, since a shader may treat NaNs and denormals loosely.
     let bits = cx.convert::<true, T, K>(x);
     let size = cx.op::<{ op::AND }, K>(bits, cx.op::<{ op::NOT }, K>(sign, sign, ""), "");
-    let (below, above) = (cx.op::<{ op::WRAPPING_SUB }, K>(sign, size, ""), cx.op::<{ op::OR }, K>(sign, size, ""));
+    let (below, above) =
+        (cx.op::<{ op::WRAPPING_SUB }, K>(sign, size, ""), cx.op::<{ op::OR }, K>(sign, size, ""));
     let key = cx.select(cx.compare::<{ op::LT }, K>(bits, sign), above, below);
     let infinity = cx.splat(K::of_u64(T::encode(T::of_f64(f64::INFINITY))));
     cx.select(cx.compare::<{ op::LT }, K>(infinity, size), cx.splat(K::MAX), key)
@@ -42,7 +43,11 @@ impl word {
             key_in::<u32, T, M>(cx, *x)
         } else {
             let key = key_in::<u64, T, M>(cx, *x);
-            cx.convert::<false, u64, u32>(cx.select(*high, cx.op::<{ op::SHR }, u64>(key, cx.splat(32), ""), key))
+            cx.convert::<false, u64, u32>(cx.select(
+                *high,
+                cx.op::<{ op::SHR }, u64>(key, cx.splat(32), ""),
+                key,
+            ))
         }
     }
 }

@@ -43,7 +43,10 @@ fn gathered<T: Element, const N: usize>(
 }
 
 #[track_caller]
-fn flat<E: Term, const N: usize>(term: E, operation: &'static str) -> Result<(Field<E::Item, 1>, Frame), Error> {
+fn flat<E: Term, const N: usize>(
+    term: E,
+    operation: &'static str,
+) -> Result<(Field<E::Item, 1>, Frame), Error> {
     let frame = term.frame()?;
     Ok((dense::<E, N, 1>(term, [frame.numbered(operation)?])?, frame))
 }
@@ -106,7 +109,11 @@ pub fn sort_by_key<K: Prim, T: Element, const N: usize>(
     const NAME: &str = "sort_by_key";
     let (keys, frame) = or_panic(flat::<_, N>(keys.term(), NAME));
     let (values, other) = or_panic(flat::<_, N>(values.term(), NAME));
-    assert!(frame.has_shape_of(&other), "{}", refusal(NAME, [&frame, &other], "each key needs one value".into()));
+    assert!(
+        frame.has_shape_of(&other),
+        "{}",
+        refusal(NAME, [&frame, &other], "each key needs one value".into())
+    );
     or_panic(frame.beside(&other, NAME));
     let (order, sizes) = or_panic(sorted_rows(&keys, &frame));
     (or_panic(gathered(&keys, &order, sizes, &frame)), or_panic(gathered(&values, &order, sizes, &other)))
@@ -130,7 +137,11 @@ impl<T: Element + std::fmt::Debug, const N: usize, const K: usize> std::fmt::Deb
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Unique { values, index, inverse, counts } = self;
         let mut all = f.debug_struct("Unique");
-        all.field("values", values).field("index", index).field("inverse", inverse).field("counts", counts).finish()
+        all.field("values", values)
+            .field("index", index)
+            .field("inverse", inverse)
+            .field("counts", counts)
+            .finish()
     }
 }
 
@@ -160,7 +171,12 @@ fn distinct<T: Prim, const N: usize>(
     })?;
     let count = Axis::of(index.len());
     let result = axis.map_or(frame.with([count]), |axis| frame.replacing(axis, Some(count)));
-    Ok(Unique { values: gathered(cells, &index, [length, inner, index.len(), 0], &result)?, index, inverse, counts })
+    Ok(Unique {
+        values: gathered(cells, &index, [length, inner, index.len(), 0], &result)?,
+        index,
+        inverse,
+        counts,
+    })
 }
 
 /// Returns the distinct values in ascending order. `-0.0` and `0.0` are one value, and so are all NaNs, which comes last.

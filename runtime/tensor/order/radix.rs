@@ -107,7 +107,10 @@ pub(super) fn each_share<R: Send>(len: usize, work: impl Fn(Range<usize>) -> R +
 }
 
 /// Cuts a slice into parts of these lengths.
-pub(super) fn cut<T>(mut rest: &mut [T], lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = &mut [T]> {
+pub(super) fn cut<T>(
+    mut rest: &mut [T],
+    lengths: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
     lengths.map(move |length| rest.split_off_mut(..length).expect("the lengths fit"))
 }
 

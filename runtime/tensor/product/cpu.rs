@@ -57,10 +57,11 @@ unsafe fn in_tiles<T: Real>(gemm: &Gemm<T>, library: Library<T>) {
     static COSTS: [Cost; 2] = [const { Cost::new() }; 2];
     let Gemm { sides, batch, rows, columns, inner, scale, adds } = *gemm;
     let apart = sides.map(|side| side.at.step_of::<T>() / size_of::<T>());
-    let [mut a, mut b, mut c] = [(0, rows, inner), (1, inner, columns), (2, rows, columns)].map(|(k, down, across)| {
-        let strides = [down, across].map(|line| (line.strides[k] * apart[k]) as isize);
-        Matrix(sides[k].at.leaf::<T>(0, sides[k].first as isize), strides)
-    });
+    let [mut a, mut b, mut c] =
+        [(0, rows, inner), (1, inner, columns), (2, rows, columns)].map(|(k, down, across)| {
+            let strides = [down, across].map(|line| (line.strides[k] * apart[k]) as isize);
+            Matrix(sides[k].at.leaf::<T>(0, sides[k].first as isize), strides)
+        });
     let (mut m, mut n, k, mut order) = (rows.length, columns.length, inner.length, [0, 1, 2]);
     // The loops for thin products run along the output's rows.
     if n == 1 || m > 1 && c.1[0] < c.1[1] {
@@ -86,7 +87,9 @@ unsafe fn in_tiles<T: Real>(gemm: &Gemm<T>, library: Library<T>) {
                 if is_thin {
                     thin([a, b, c], [m, k, n], scale, adds);
                 } else {
-                    library(m, k, n, scale, a.0, a.1[0], a.1[1], b.0, b.1[0], b.1[1], keeps, c.0, c.1[0], c.1[1]);
+                    library(
+                        m, k, n, scale, a.0, a.1[0], a.1[1], b.0, b.1[0], b.1[1], keeps, c.0, c.1[0], c.1[1],
+                    );
                 }
             }
         }

@@ -77,7 +77,8 @@ pub(super) fn each_gemm<T: Copy>(
     }
     let (mut batch, mut loops) = (Line::SINGLE, Vec::new());
     for &line in lines[..BATCH_AXES].iter().rev().filter(|line| line.length > 1) {
-        let joins_matrix = (0..3).any(|side| matrix[side].length > 0 && matrix[side].absorb(line, Some(side)));
+        let joins_matrix =
+            (0..3).any(|side| matrix[side].length > 0 && matrix[side].absorb(line, Some(side)));
         if !joins_matrix && (line.strides[2] == 0 || !batch.absorb(line, None)) {
             loops.push(line);
         }
@@ -86,7 +87,10 @@ pub(super) fn each_gemm<T: Copy>(
     for mut number in 0..loops.iter().map(|line| line.length).product() {
         let mut sides = sides;
         for line in &loops {
-            sides.iter_mut().zip(line.strides).for_each(|(side, stride)| side.first += number % line.length * stride);
+            sides
+                .iter_mut()
+                .zip(line.strides)
+                .for_each(|(side, stride)| side.first += number % line.length * stride);
             number /= line.length;
         }
         run(&Gemm { sides, batch, rows, columns, inner, scale, adds });

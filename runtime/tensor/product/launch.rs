@@ -29,11 +29,19 @@ pub(super) fn multiply<T: Scalar, const N: usize, const M: usize, const K: usize
     settings: Settings<T>,
 ) {
     fn cells<const N: usize>(view: &View<N>) -> Cells {
-        Cells { at: view.planes.at, len: view.extents.iter().map(|&extent| extent as usize).product(), first: 0 }
+        Cells {
+            at: view.planes.at,
+            len: view.extents.iter().map(|&extent| extent as usize).product(),
+            first: 0,
+        }
     }
     // SAFETY: the three are borrowed until the launch has returned, and `Product::run` has both derivatives.
-    let mut binder = unsafe { Binder::start(&Abilities { name: "matmul", grad: true, dual: true, ..Abilities::NONE }) };
-    let arguments = (a.bind(&mut binder), (b.bind(&mut binder), (c.bind_mut(&mut binder), (Settings::lift(settings), ()))));
+    let mut binder =
+        unsafe { Binder::start(&Abilities { name: "matmul", grad: true, dual: true, ..Abilities::NONE }) };
+    let arguments = (
+        a.bind(&mut binder),
+        (b.bind(&mut binder), (c.bind_mut(&mut binder), (Settings::lift(settings), ()))),
+    );
     binder.launch_with_derivatives(arguments, |backend, cx, variant, (a, (b, (c, (settings, ()))))| {
         let (settings, values) = (Settings::lower(*settings), [cells(a), cells(b), cells(c)]);
         Product { task: cx.task(), engine: engine(backend, cx), settings, values }.run(variant);
@@ -108,7 +116,11 @@ impl<T: Scalar> Product<'_, T> {
     fn clear(&self, at: Option<Addresses>) {
         let mut settings = Settings { scale: T::ONE, ..self.settings };
         settings.shape.lines[Shape::INNER].length = 0;
-        Product { settings, ..*self }.gemm([A, B, C], [Some(self.values[A].at), Some(self.values[B].at), at], false);
+        Product { settings, ..*self }.gemm(
+            [A, B, C],
+            [Some(self.values[A].at), Some(self.values[B].at), at],
+            false,
+        );
     }
 
     /// Storage that is absent stands for zeros, which leave nothing to do.

@@ -9,7 +9,7 @@ use std::any::{Any, TypeId};
 use std::cell::Cell;
 
 use super::current::Out;
-use super::frame::{Frame, refusal};
+use super::frame::{Axis, Frame, refusal};
 use super::rank::Multiplies;
 use super::source::Source;
 use super::term::{Lowering, Scaling, Term};
@@ -79,9 +79,15 @@ impl<T: Scalar, A: Term<Item = T>, B: Term<Item = T>, const N: usize, const M: u
 }
 
 /// Enters the axes of one of the three fields, given which lines its matrices have.
-fn describe<T: Scalar, const N: usize>(shape: &mut Shape, side: usize, field: &Field<T, N>, matrix: [(bool, usize); 2]) {
+fn describe<T: Scalar, const N: usize>(
+    shape: &mut Shape,
+    side: usize,
+    field: &Field<T, N>,
+    matrix: [(bool, usize); 2],
+) {
     let lines = (0..BATCH_AXES).chain(matrix.into_iter().filter(|line| line.0).map(|line| line.1));
-    for (line, (length, stride)) in lines.rev().zip(field.shape().into_iter().zip(field.raw().strides).rev()) {
+    for (line, (length, stride)) in lines.rev().zip(field.shape().into_iter().zip(field.raw().strides).rev())
+    {
         if length != 1 {
             let Line { length: known, strides } = &mut shape.lines[line];
             (*known, strides[side]) = (length, stride);
@@ -96,17 +102,26 @@ impl<T: Scalar, A: Term<Item = T>, B: Term<Item = T>, const N: usize, const M: u
     type Node = Source<'static, T, K>;
 
     fn frame(&self) -> Result<Frame, Error> {
-        let (a, b, name) = (self.0.frame()?, self.1.frame()?, if Self::IS_OUTER { "outer" } else { "matmul" });
+        let (a, b, name) =
+            (self.0.frame()?, self.1.frame()?, if Self::IS_OUTER { "outer" } else { "matmul" });
         let (columns, rows) = (a.axes()[N - 1].length, b.axes()[M.saturating_sub(2)].length);
         if columns != rows && !Self::IS_OUTER {
             let reason = format!("the first has {columns} columns, but the second has {rows} rows");
             return Err(refusal(name, [&a, &b], reason));
         }
         let batches = |side: &Frame| side.with(side.axes().iter().rev().skip(2).rev().copied());
-        let batches = (batches(&a).broadcast(&batches(&b)))
-            .map_err(|reason| refusal(name, [&a, &b], format!("of the axes before the last two, {reason}")))?;
+        let batches = (batches(&a).broadcast(&batches(&b))).map_err(|reason| {
+            refusal(name, [&a, &b], format!("of the axes before the last two, {reason}"))
+        })?;
         let matrix = [a.axes()[N.saturating_sub(2)], b.axes()[M - 1]].into_iter().zip(Self::KEEPS);
-        a.with(batches.axes().iter().copied().chain(matrix.filter(|axis| axis.1).map(|axis| axis.0))).beside(&b, name)
+        a.with(
+            batches
+                .axes()
+                .iter()
+                .map(|axis| Axis::of(axis.length))
+                .chain(matrix.filter(|axis| axis.1).map(|axis| axis.0)),
+        )
+        .beside(&b, name)
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {
@@ -125,7 +140,11 @@ impl<T: Scalar, A: Term<Item = T>, B: Term<Item = T>, const N: usize, const M: u
         T::IS_FLOAT.then(TypeId::of::<Cell<Field<T, K>>>)
     }
 
-    fn store_product(self, target: &dyn Any, Scaling { adds, negated, factors }: Scaling) -> Result<(), Error> {
+    fn store_product(
+        self,
+        target: &dyn Any,
+        Scaling { adds, negated, factors }: Scaling,
+    ) -> Result<(), Error> {
         const KNOWN: &str = "the target's type was checked, and the factors have that of its elements";
         let sign = T::of_i64(if negated { -1 } else { 1 });
         let scale = factors.iter().fold(sign, |scale, factor| scale * *factor.downcast_ref().expect(KNOWN));

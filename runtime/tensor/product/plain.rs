@@ -62,7 +62,15 @@ impl<T: Scalar> Indexed<i32> for Loan<T> {
 type Steps = [[i32; 5]; 3];
 
 #[kernel]
-fn matmul<T: Scalar>(left: &Loan<T>, right: &Loan<T>, out: &mut Loan<T>, lengths: [i32; 4], steps: Steps, scale: T, adds: bool) {
+fn matmul<T: Scalar>(
+    left: &Loan<T>,
+    right: &Loan<T>,
+    out: &mut Loan<T>,
+    lengths: [i32; 4],
+    steps: Steps,
+    scale: T,
+    adds: bool,
+) {
     let [a, b, c] = steps;
     #[shared(out)]
     for [n, i, j] in ndrange([0..lengths[0], 0..lengths[1], 0..lengths[2]]) {
@@ -81,7 +89,10 @@ fn matmul<T: Scalar>(left: &Loan<T>, right: &Loan<T>, out: &mut Loan<T>, lengths
 pub(super) unsafe fn run<T: Scalar>(engine: Engine, gemm: &Gemm<T>) {
     let [left, right, mut out] = gemm.sides.map(|Cells { at, len, .. }| {
         let extent = i32::try_from(len).unwrap_or_else(|_| {
-            panic!("on {engine}, `matmul` takes fields of this type with at most {} cells, but one has {len}", i32::MAX)
+            panic!(
+                "on {engine}, `matmul` takes fields of this type with at most {} cells, but one has {len}",
+                i32::MAX
+            )
         });
         Loan(Raw { at, len, strides: [1], extents: [extent], origin: [0], name: None, engine }, PhantomData)
     });

@@ -12,12 +12,14 @@ use super::stream::Stream;
 use crate::value::{Prim, Scalar};
 
 /// Every function of cuBLAS that is called.
-const SYMBOLS: &str = "cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSgemmStridedBatched cublasDgemmStridedBatched";
+const SYMBOLS: &str =
+    "cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSgemmStridedBatched cublasDgemmStridedBatched";
 
 pub(crate) fn has_cublas() -> bool {
     // SAFETY: this only loads the vendor's library, and looks up symbols once it is known to be present.
     static FOUND: LazyLock<bool> = LazyLock::new(|| unsafe {
-        sys::is_culib_present() && SYMBOLS.split(' ').all(|name| sys::culib().get::<*const ()>(name.as_bytes()).is_ok())
+        sys::is_culib_present()
+            && SYMBOLS.split(' ').all(|name| sys::culib().get::<*const ()>(name.as_bytes()).is_ok())
     });
     *FOUND
 }
@@ -71,21 +73,39 @@ pub(crate) unsafe fn gemm<T: Scalar>(
         });
     }
     let handle = stream.blas.as_ref().expect("one was just made").1.0;
-    let [of_a, of_b] =
-        [a, b].map(|side| if side.transposed { cublasOperation_t::CUBLAS_OP_T } else { cublasOperation_t::CUBLAS_OP_N });
+    let [of_a, of_b] = [a, b].map(|side| {
+        if side.transposed { cublasOperation_t::CUBLAS_OP_T } else { cublasOperation_t::CUBLAS_OP_N }
+    });
     macro_rules! call {
         ($function:ident, $float:ty) => {
             sys::$function(
-                handle, of_a, of_b, m, n, k, &Prim::convert::<$float>(scale),
-                a.address as *const $float, a.leading, a.pitch,
-                b.address as *const $float, b.leading, b.pitch,
+                handle,
+                of_a,
+                of_b,
+                m,
+                n,
+                k,
+                &Prim::convert::<$float>(scale),
+                a.address as *const $float,
+                a.leading,
+                a.pitch,
+                b.address as *const $float,
+                b.leading,
+                b.pitch,
                 &u8::from(adds).into(),
-                c.address as *mut $float, c.leading, c.pitch, batch,
+                c.address as *mut $float,
+                c.leading,
+                c.pitch,
+                batch,
             )
         };
     }
     // SAFETY: the caller vouches for the matrices, and cuBLAS reads the two numbers before it returns.
     check(unsafe {
-        if size_of::<T>() == 4 { call!(cublasSgemmStridedBatched, f32) } else { call!(cublasDgemmStridedBatched, f64) }
+        if size_of::<T>() == 4 {
+            call!(cublasSgemmStridedBatched, f32)
+        } else {
+            call!(cublasDgemmStridedBatched, f64)
+        }
     })
 }

@@ -1,0 +1,5 @@
+use fieldloom::prelude::*;
+
+fn main() {
+    let _ = Field::<i32, 1>::zeros([4]).mean();
+}
