@@ -23,13 +23,13 @@ collect() {
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 # The tests need no lanes, and a GPU runs the same programs for a debug build.
-collect "$stage/tests" test $(printf -- '--test %s ' gpu kernels fields layouts library tape derivatives)
+collect "$stage/tests" test $(printf -- '--test %s ' gpu kernels fields layouts library tape derivatives tensors tensor_cases)
 collect "$stage" bench --bench workloads
 
 # The executables are much alike, so they shrink well together.
 mkdir -p "$out"
 tar -C "$stage" -c . | xz -T0 -6 >"$out/programs.tar.xz"
-git ls-files -z tests/cases tests/gpu/sources benches/peers | xargs -0 cp --parents -t "$out"
+git ls-files -z benches/peers | xargs -0 cp --parents -t "$out"
 
 cat >"$out/run" <<'END'
 #!/usr/bin/env bash
