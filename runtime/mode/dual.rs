@@ -240,6 +240,11 @@ impl<M: Mode> Mode for Dual<M> {
     }
 
     #[inline(always)]
+    fn apart<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.0.apart(f)
+    }
+
+    #[inline(always)]
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
         self.0.body_scope(f)
     }

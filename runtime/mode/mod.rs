@@ -111,6 +111,11 @@ pub trait Mode: Copy {
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
         f()
     }
+    /// Runs code that is compiled once and never inlined, with the mode's CPU features on.
+    #[inline(never)]
+    fn apart<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
     /// Notes that this context is that of a `#[func]` which has just been called.
     #[inline(always)]
     fn enter_func(&mut self, _site: Site) {}

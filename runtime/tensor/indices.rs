@@ -1,31 +1,41 @@
-//! The nodes whose elements are positions. Every choice in them that depends on shapes alone is a `select` on a value
-//! from before the loop, which leaves lanes and surveys knowing what they knew of a position.
+//! The nodes whose elements are positions.
 
-use super::node::{Node, Position, SITE, Two, trailing};
+use super::choices::Choices;
+use super::node::{Node, Position, SITE, Two, trailing, two};
 use crate::lang::num::for_all;
 use crate::mode::Mode;
 use crate::value::{Coord, V, Vector, filled, op, unrolled};
-
-#[inline(always)]
-fn is<M: Mode>(cx: &M, value: V<i32, M>, constant: usize) -> V<bool, M> {
-    cx.compare::<{ op::EQ }, i32>(value, cx.splat(constant as i32))
-}
 
 #[inline(always)]
 fn plus<M: Mode>(cx: &M, a: V<i32, M>, b: V<i32, M>) -> V<i32, M> {
     cx.op::<{ op::WRAPPING_ADD }, i32>(a, b, SITE)
 }
 
-#[inline(always)]
-fn times<M: Mode>(cx: &M, value: V<i32, M>, by: V<i32, M>) -> V<i32, M> {
-    let product = cx.op::<{ op::WRAPPING_MUL }, i32>(value, by, SITE);
-    cx.select(is(cx, by, 1), value, cx.select(is(cx, by, 0), by, product))
+/// A number for each axis to multiply by, which leaves a position as it is if it can.
+pub type Factors<const N: usize> = Two<(), Coord<N>, Choices>;
+
+pub(super) fn factors<const N: usize>(numbers: [i32; N]) -> Factors<N> {
+    two(numbers.into(), Choices::of(numbers.map(|number| (number as u32).min(2) as u8)))
 }
 
 #[inline(always)]
-fn along<const N: usize, M: Mode>(cx: &M, p: &Position<M, N>, axis: V<i32, M>) -> V<i32, M> {
+fn times<const N: usize, M: Mode>(
+    cx: &M,
+    value: V<i32, M>,
+    factors: &V<Factors<N>, M>,
+    k: usize,
+) -> V<i32, M> {
+    match factors.1.at(k) {
+        0 => cx.splat(0),
+        1 => value,
+        _ => cx.op::<{ op::WRAPPING_MUL }, i32>(value, factors.0.items[k], SITE),
+    }
+}
+
+#[inline(always)]
+fn along<const N: usize, M: Mode>(cx: &M, p: &Position<M, N>, axis: usize) -> V<i32, M> {
     let mut found = cx.splat(0);
-    unrolled!(N, |k| { found = cx.select(is(cx, axis, k), p[k], found) });
+    unrolled!(N, |k| { found = if axis == k { p[k] } else { found } });
     found
 }
 
@@ -54,10 +64,10 @@ macro_rules! node {
 }
 
 node! {
-    /// The position itself, in a shape with these extents.
-    Here, [const N: usize] (Coord<N>, ()) -> Coord<N>, |cx, (extents, _), p| {
+    /// The position itself, but zero along the chosen axes.
+    Here<const N: usize>, [] (Choices, ()) -> Coord<N>, |cx, (stretches, _), p| {
         let mut items = trailing::<N, L, M>(cx, p);
-        unrolled!(N, |k| { items[k] = cx.select(is(cx, extents.items[k], 1), cx.splat(0), items[k]) });
+        unrolled!(N, |k| { items[k] = if stretches.at(k) != 0 { cx.splat(0) } else { items[k] } });
         V::new(Vector { items })
     }
 }
@@ -74,13 +84,14 @@ node! {
 }
 
 node! {
-    /// For each axis, a start plus a step times one of the `K` axes of the position. Without `MOVES`, that is the same axis.
-    Affine<const K: usize, const MOVES: bool>, [const N: usize,] ([Coord<N>; 3], ()) -> Coord<N>, |cx, (window, _), p| {
-        let (p, [start, step, from]) = (trailing::<K, L, M>(cx, p), &**window);
+    /// For each axis, a start plus a step times the chosen one of the position's `K` axes. Without `MOVES`, that is the same.
+    Affine<const K: usize, const MOVES: bool>, [const N: usize,] (Two<(), Coord<N>, Factors<N>>, Choices) -> Coord<N>,
+    |cx, (line, from), p| {
+        let (p, (start, steps)) = (trailing::<K, L, M>(cx, p), &**line);
         let mut items = start.items;
         unrolled!(N, |k| {
-            let position = if const { MOVES } { along(cx, &p, from.items[k]) } else { p[k] };
-            items[k] = plus(cx, times(cx, position, step.items[k]), items[k]);
+            let position = if const { MOVES } { along(cx, &p, from.at(k)) } else { p[k] };
+            items[k] = plus(cx, times(cx, position, steps, k), items[k]);
         });
         V::new(Vector { items })
     }
@@ -88,26 +99,26 @@ node! {
 
 node! {
     /// The position as one number, given a stride for each axis.
-    Ravel, [const N: usize] (Coord<N>, ()) -> i32, |cx, (strides, _), p| {
+    Ravel, [const N: usize] (Factors<N>, ()) -> i32, |cx, (strides, _), p| {
         let (p, mut number) = (trailing::<N, L, M>(cx, p), cx.splat(0));
-        unrolled!(N, |k| { number = plus(cx, number, times(cx, p[k], strides.items[k])) });
-        V::new(*number)
+        unrolled!(N, |k| { number = plus(cx, number, times(cx, p[k], strides, k)) });
+        number
     }
 }
 
 node! {
     /// The position that has the first part's number in row-major order, within some extents. If both shapes end in the same
-    /// axis, the flag is set and the number leaves that axis out, which spares lanes their divisions.
-    Unravel, [I: Node<Item = i32>, const N: usize] (I, (Coord<N>, bool)) -> Coord<N>, |cx, (number, shape), p| {
+    /// axis, that is chosen and the number leaves it out, which spares lanes their divisions.
+    Unravel, [I: Node<Item = i32>, const N: usize] (I, Two<(), Coord<N>, Choices>) -> Coord<N>, |cx, (number, shape), p| {
         let ((extents, keeps_last), mut rest) = (&**shape, I::at(cx, number, p));
         let mut items = filled(rest);
         unrolled!(N, |back| {
             let k = N - 1 - back;
             let quotient = if k == 0 { cx.splat(0) } else { cx.op::<{ op::DIV }, i32>(rest, extents.items[k], SITE) };
-            let whole = times(cx, quotient, extents.items[k]);
+            let whole = cx.op::<{ op::WRAPPING_MUL }, i32>(quotient, extents.items[k], SITE);
             items[k] = cx.op::<{ op::WRAPPING_SUB }, i32>(std::mem::replace(&mut rest, quotient), whole, SITE);
-            if let (0, Some(&last)) = (back, p.last()) {
-                items[k] = cx.select(*keeps_last, last, items[k]);
+            if let (0, 1, Some(&last)) = (back, keeps_last.at(0), p.last()) {
+                items[k] = last;
             }
         });
         V::new(Vector { items })
@@ -115,16 +126,16 @@ node! {
 }
 
 node! {
-    /// The position with one axis looked up in the first part. The second is that axis and its extent.
-    Taking<const N: usize>, [I: Node<Item = i32>,] (I, (i32, i32)) -> Coord<N>, |cx, (indices, source), p| {
-        let ((axis, extent), mut items) = (**source, trailing::<N, L, M>(cx, p));
+    /// The position with the chosen axis, which has some extent, looked up in the first part.
+    Taking<const N: usize>, [I: Node<Item = i32>,] (I, Two<(), i32, Choices>) -> Coord<N>, |cx, (indices, source), p| {
+        let (extent, axis, mut items) = (source.0, source.1.at(0), trailing::<N, L, M>(cx, p));
         let index = I::at(cx, indices, &[along(cx, &items, axis)]);
         let inside = is_below(cx, index, extent);
         let outside = cx.op::<{ op::NOT }, bool>(inside, inside, SITE);
-        cx.fault_if::<[i32; 3]>(outside, &V::new([index, axis, extent]), SITE, |[index, axis, extent]| {
+        cx.fault_if::<[i32; 2]>(outside, &V::new([index, extent]), SITE, move |[index, extent]| {
             format!("`take` is given the position {index}, but axis {axis} has only 0..{extent}")
         });
-        unrolled!(N, |k| { items[k] = cx.select(is(cx, axis, k), index, items[k]) });
+        unrolled!(N, |k| { items[k] = if axis == k { index } else { items[k] } });
         V::new(Vector { items })
     }
 }

@@ -34,6 +34,7 @@ macro_rules! on_operands {
     };
 }
 
+mod choices;
 mod current;
 mod elementwise;
 mod fold;

@@ -29,6 +29,12 @@ pub(super) fn trailing<const N: usize, const L: usize, M: Mode>(
     own
 }
 
+/// Whether a mode is the usual way to run expressions on this CPU. Only there are they inlined whole: each function that is
+/// left apart is compiled once for all expressions, which more than halves their build time.
+pub(super) const fn is_hot<M: Mode>() -> bool {
+    M::REPEATS && !M::DUAL && !M::STAGED && (M::LANES > 1 || !cfg!(target_arch = "x86_64"))
+}
+
 pub trait Node: Arg + Sized {
     type Item: Element;
 
@@ -45,6 +51,18 @@ pub trait Node: Arg + Sized {
     ) {
         adjoint_of(&Self::at(cx, node, p));
     }
+}
+
+#[inline(always)]
+pub(super) fn at_apart<E: Node, const L: usize, M: Mode>(
+    cx: &M,
+    node: &V<E, M>,
+    p: &Position<M, L>,
+) -> V<E::Item, M> {
+    cx.apart(
+        #[inline(always)]
+        || E::at(cx, node, p),
+    )
 }
 
 /// A node of the kind `K`. Each of its two parts is a node or an element.
@@ -180,7 +198,7 @@ impl<A: Node, I: Node<Item = Coord<N>>, const N: usize> Node for Two<Lookup, A, 
         p: &Position<M, L>,
         adjoint_of: impl FnOnce(&V<A::Item, M>) -> V<A::Item, M>,
     ) {
-        A::pull(cx, [&node.0, &gradients.0], &I::at(cx, &node.1, p).items, adjoint_of);
+        A::pull(cx, [&node.0, &gradients.0], &at_apart(cx, &node.1, p).items, adjoint_of);
     }
 }
 
@@ -197,16 +215,26 @@ impl value_at {
         p: &V<Coord<N>, M>,
     ) -> V<E::Item, M> {
         if const { !P::BACK } {
-            return E::at(cx, node, &p.items);
+            return if const { is_hot::<M>() } {
+                E::at(cx, node, &p.items)
+            } else {
+                at_apart(cx, node, &p.items)
+            };
         }
         slots!(pass => seed, of_node);
         let d = seed.seed(cx);
-        E::pull(
-            cx,
-            [node, &of_node.zero(cx, node)],
-            &p.items,
+        let gradients = of_node.zero(cx, node);
+        cx.apart(
             #[inline(always)]
-            |_| d,
+            || {
+                E::pull(
+                    cx,
+                    [node, &gradients],
+                    &p.items,
+                    #[inline(always)]
+                    |_| d,
+                )
+            },
         );
         d
     }

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
+use super::choices::Choices;
 use super::current::Current;
 use super::fold::{Kernel, Tracked, Untracked, fold};
 use super::frame::{Axis, Frame, refusal};
 use super::functions as f;
-use super::indices::{Here, Ravel};
+use super::indices::{Here, Ravel, factors};
 use super::node::{Both, Node, Two, positions, two, value_at};
 use super::rank::Fewer;
 use super::source::Source;
@@ -62,7 +63,7 @@ fn sum<S: Scalar, T: Linear<S>, E: Node<Item = T>, const N: usize>(expression: &
 fn sum_axis<S: Scalar, T: Linear<S>, E: Node<Item = T>, const N: usize>(
     expression: &E,
     extents: Coord<N>,
-    kept: &Two<Here, Coord<N>, ()>,
+    kept: &Two<Here<N>, Choices, ()>,
     totals: &mut Field<T, N>,
 ) {
     for p in positions(extents) {
@@ -70,22 +71,9 @@ fn sum_axis<S: Scalar, T: Linear<S>, E: Node<Item = T>, const N: usize>(
     }
 }
 
-/// A GPU has to see from the code that all iterations add to one cell.
-#[kernel(grad, dual, __derivatives_if = T::MAY_HOLD_FLOAT)]
-fn sum_all<S: Scalar, T: Linear<S>, E: Node<Item = T>, const N: usize>(
-    expression: &E,
-    extents: Coord<N>,
-    total: &mut Field<T, 0>,
-) {
-    for p in positions(extents) {
-        total[[]] += value_at(expression, p);
-    }
-}
+pub struct Sum;
 
-/// With `ALL`, it is only asked for the sum of all cells.
-pub struct Sum<const ALL: bool>;
-
-impl<S: Scalar, T: Num<S = S> + Linear<S>, const ALL: bool> Reduction<T> for Sum<ALL> {
+impl<S: Scalar, T: Num<S = S> + Linear<S>> Reduction<T> for Sum {
     type Out = T;
     const NAME: &'static str = "sum";
 
@@ -94,16 +82,16 @@ impl<S: Scalar, T: Num<S = S> + Linear<S>, const ALL: bool> Reduction<T> for Sum
         frame: &Frame,
         axis: Option<usize>,
     ) -> Result<Field<T, 1>, Error> {
-        if const { ALL } {
-            let mut total = frame.zeros([])?;
-            sum_all::<S, T, E, N>(&expression, frame.extents(), &mut total);
-            total.rearranged([1], [0])
-        } else {
-            let kept = frame.replacing(axis.expect("a sum along an axis has one"), Some(Axis::SINGLE));
-            let mut totals = frame.zeros(kept.shape())?;
-            sum_axis::<S, T, E, N>(&expression, frame.extents(), &two(kept.extents(), ()), &mut totals);
-            totals.rearranged([kept.len()], [0])
-        }
+        let kept =
+            axis.map_or(frame.with([Axis::SINGLE; N]), |axis| frame.replacing(axis, Some(Axis::SINGLE)));
+        let mut totals = frame.zeros(kept.shape())?;
+        sum_axis::<S, T, E, N>(
+            &expression,
+            frame.extents(),
+            &two(Choices::single(kept.shape::<N>()), ()),
+            &mut totals,
+        );
+        totals.rearranged([kept.len()], [0])
     }
 
     fn value<E: Node<Item = T>, const N: usize>(expression: E, frame: &Frame) -> Result<T, Error> {
@@ -111,14 +99,14 @@ impl<S: Scalar, T: Num<S = S> + Linear<S>, const ALL: bool> Reduction<T> for Sum
     }
 }
 
-pub struct Mean<const ALL: bool>;
+pub struct Mean;
 
 #[func]
 fn divided<S: Real, T: Linear<S>>(total: T, count: S) -> T {
     total / count
 }
 
-impl<S: Real, T: Num<S = S> + Linear<S>, const ALL: bool> Reduction<T> for Mean<ALL> {
+impl<S: Real, T: Num<S = S> + Linear<S>> Reduction<T> for Mean {
     type Out = T;
     const NAME: &'static str = "mean";
 
@@ -127,14 +115,14 @@ impl<S: Real, T: Num<S = S> + Linear<S>, const ALL: bool> Reduction<T> for Mean<
         frame: &Frame,
         axis: Option<usize>,
     ) -> Result<Field<T, 1>, Error> {
-        let mut totals = Sum::<ALL>::cells::<E, N>(expression, frame, axis)?;
+        let mut totals = Sum::cells::<E, N>(expression, frame, axis)?;
         let (target, count) = (Current(Cell::from_mut(&mut totals)), S::of_u64(frame.around(axis)[1] as u64));
         store(target, Apply::<divided, _>::new(Zip(target, Constant(count))), "mean")?;
         Ok(totals)
     }
 
     fn value<E: Node<Item = T>, const N: usize>(expression: E, frame: &Frame) -> Result<T, Error> {
-        Ok(divided(Sum::<ALL>::value::<E, N>(expression, frame)?, S::of_u64(frame.len() as u64)))
+        Ok(divided(Sum::value::<E, N>(expression, frame)?, S::of_u64(frame.len() as u64)))
     }
 }
 
@@ -224,7 +212,7 @@ macro_rules! extremes {
                     Some(axis) => std::array::from_fn(|k| i32::from(k == axis)),
                     None => frame.numbered($place_name).map(|_| strides::<N>(frame.shape()))?,
                 };
-                let pairs = two::<Both, _, _>(expression, two::<Ravel, Coord<N>, _>(strides.into(), ()));
+                let pairs = two::<Both, _, _>(expression, two::<Ravel, _, _>(factors::<N>(strides), ()));
                 no_grad(|| {
                     let best = fold::<Untracked, better<$greater, Inferred>, _, _, N>(&pairs, frame, axis)?;
                     Ok(best.member(|pair| &pair.1))
@@ -308,7 +296,7 @@ fn value<O: Reduction<E::Item>, E: Term, const N: usize>(operand: E) -> O::Out {
 
 macro_rules! reductions {
     ($receiver:ty, $term:ty; $(
-        $what:literal $note:literal: $name:ident -> $out:ty $(as $host:ty)?, $all:ident $of_all:ty, $axis:ident $of_axis:ty;
+        $what:literal $note:literal: $name:ident -> $out:ty $(as $host:ty)?, $all:ident $axis:ident $kind:ty;
     )*) => { $(
         #[doc = concat!("Returns ", $what, " of all cells. ", $note)]
         #[doc = concat!("\n\nOn a tape, use [`", stringify!($all), "`](Self::", stringify!($all), ").")]
@@ -316,23 +304,23 @@ macro_rules! reductions {
         #[track_caller]
         pub fn $name(self: $receiver) -> reductions!(@host $out $(, $host)?)
         where
-            $of_all: Reduction<T, Out = $out>,
+            $kind: Reduction<T, Out = $out>,
         {
-            value::<$of_all, _, N>(self.term()) $(as $host)?
+            value::<$kind, _, N>(self.term()) $(as $host)?
         }
 
         #[doc = concat!("As an expression of rank 0, ", $what, " of all cells. ", $note)]
-        pub fn $all(self: $receiver) -> Expr<Reduced<$of_all, $term, N, 0>, Rank<0>>
+        pub fn $all(self: $receiver) -> Expr<Reduced<$kind, $term, N, 0>, Rank<0>>
         where
-            $of_all: Reduction<T>,
+            $kind: Reduction<T>,
         {
             Expr::new(Reduced(self.term(), None, PhantomData))
         }
 
         #[doc = concat!("As an expression, ", $what, " of the cells along one axis. ", $note)]
-        pub fn $axis<const K: usize>(self: $receiver, axis: isize) -> Expr<Reduced<$of_axis, $term, N, K>, Rank<K>>
+        pub fn $axis<const K: usize>(self: $receiver, axis: isize) -> Expr<Reduced<$kind, $term, N, K>, Rank<K>>
         where
-            $of_axis: Reduction<T>,
+            $kind: Reduction<T>,
             Rank<N>: Fewer<K>,
         {
             Expr::new(Reduced(self.term(), Some(axis), PhantomData))
@@ -345,15 +333,15 @@ macro_rules! reductions {
 macro_rules! methods {
     ($receiver:ty, $term:ty) => {
         reductions! { $receiver, $term;
-            "the sum" "Integers keep their type.": sum -> T, sum_all Sum<true>, sum_axis Sum<false>;
-            "the mean" "That of no cells is NaN.": mean -> T, mean_all Mean<true>, mean_axis Mean<false>;
-            "the product" "Integers keep their type.": prod -> T, prod_all Product, prod_axis Product;
-            "the least" "A NaN wins, and no cells are an error.": min -> T, min_all Min, min_axis Min;
-            "the greatest" "A NaN wins, and no cells are an error.": max -> T, max_all Max, max_axis Max;
+            "the sum" "Integers keep their type.": sum -> T, sum_all sum_axis Sum;
+            "the mean" "That of no cells is NaN.": mean -> T, mean_all mean_axis Mean;
+            "the product" "Integers keep their type.": prod -> T, prod_all prod_axis Product;
+            "the least" "A NaN wins, and no cells are an error.": min -> T, min_all min_axis Min;
+            "the greatest" "A NaN wins, and no cells are an error.": max -> T, max_all max_axis Max;
             "the position of the least" "It counts from zero in row-major order. The first NaN wins, or else the first of equals.":
-                argmin -> i32 as usize, argmin_all ArgMin, argmin_axis ArgMin;
+                argmin -> i32 as usize, argmin_all argmin_axis ArgMin;
             "the position of the greatest" "It counts from zero in row-major order. The first NaN wins, or else the first of equals.":
-                argmax -> i32 as usize, argmax_all ArgMax, argmax_axis ArgMax;
+                argmax -> i32 as usize, argmax_all argmax_axis ArgMax;
         }
     };
 }

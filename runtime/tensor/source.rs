@@ -1,6 +1,7 @@
 //! The nodes that read fields.
 
-use super::node::{Node, Position, SITE, trailing};
+use super::choices::Choices;
+use super::node::{Node, Position, SITE, is_hot, trailing};
 use crate::field::{Field, Raw};
 use crate::lang::place::{self, At, Slot};
 use crate::launch::{Arg, Binder};
@@ -35,30 +36,43 @@ impl<'a, T: Element, const N: usize> Source<'a, T, N> {
     }
 }
 
+/// The field, and which of its axes stretch.
+type Cells<T, const N: usize> = (Field<T, N>, Choices);
+
 // SAFETY: its leaves are those of a field, which has none.
 unsafe impl<T: Element, const N: usize> Value for Source<'_, T, N> {
-    type Repr<M: Mode> = V<Field<T, N>, M>;
+    type Repr<M: Mode> = V<Cells<T, N>, M>;
 
     #[inline(always)]
     fn blank<M: Mode>(cx: &M) -> V<Self, M> {
-        V::new(Field::blank(cx))
+        V::new(Value::blank(cx))
     }
 
     #[inline(always)]
     fn zip<A: Mode, B: Mode>(a: &mut V<Self, A>, b: &V<Self, B>, visitor: &mut impl Zip<A, B>) {
-        <Field<T, N> as Value>::zip(a, b, visitor);
+        #[inline(never)]
+        fn apart<T: Value, A: Mode, B: Mode>(a: &mut V<T, A>, b: &V<T, B>, visitor: &mut impl Zip<A, B>) {
+            T::zip(a, b, visitor);
+        }
+        if const { is_hot::<A>() } {
+            Cells::zip(&mut **a, &**b, visitor)
+        } else {
+            apart(&mut **a, &**b, visitor)
+        }
     }
 }
 
 impl<T: Element, const N: usize> Arg for Source<'_, T, N> {
+    #[inline(never)]
     fn bind(&self, binder: &mut Binder) -> V<Self, One> {
         binder.within();
-        V::new(match &self.0 {
+        let field = match &self.0 {
             Kind::Borrowed(field) => Field::bind(field, binder),
             Kind::Owned(field) => field.bind(binder),
             // SAFETY: the caller of `Source::target` vouches for the kernel.
             Kind::Target(raw) => unsafe { binder.reads_first_again(*raw) },
-        })
+        };
+        V::new(V::new((field, V::new(Choices::single(field.extents.map(|extent| extent as usize))))))
     }
 
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One> {
@@ -66,20 +80,43 @@ impl<T: Element, const N: usize> Arg for Source<'_, T, N> {
     }
 }
 
-/// The choice is the same in all lanes and known to a survey, so a run of cells stays a run.
 #[inline(always)]
 fn cell<T: Element, const N: usize, const L: usize, M: Mode>(
     cx: &M,
-    field: &V<Field<T, N>, M>,
+    cells: &V<Cells<T, N>, M>,
     p: &Position<M, L>,
 ) -> V<At<T>, M> {
-    let mut index = trailing::<N, L, M>(cx, p);
+    let ((field, stretches), mut index) = (&**cells, trailing::<N, L, M>(cx, p));
     unrolled!(N, |k| {
-        let [origin, extent] = cx.bounds(field, k);
-        let moved = cx.op::<{ op::WRAPPING_ADD }, i32>(index[k], origin, SITE);
-        index[k] = cx.select(cx.compare::<{ op::EQ }, i32>(extent, cx.splat(1)), origin, moved);
+        let position = if stretches.at(k) != 0 { cx.splat(0) } else { index[k] };
+        index[k] = cx.op::<{ op::WRAPPING_ADD }, i32>(position, cx.bounds(field, k)[0], SITE);
     });
     place::index::<false, _, [i32; N], M>(cx, &(SITE, "operand"), field, &V::new(index))
+}
+
+#[inline(always)]
+fn read_apart<T: Element, const N: usize, const L: usize, M: Mode>(
+    cx: &M,
+    cells: &V<Cells<T, N>, M>,
+    p: &Position<M, L>,
+) -> V<T, M> {
+    cx.apart(
+        #[inline(always)]
+        || place::read(cx, &cell(cx, cells, p)),
+    )
+}
+
+#[inline(always)]
+fn add_apart<T: Element, const N: usize, const L: usize, M: Mode>(
+    cx: &M,
+    gradients: &V<Cells<T, N>, M>,
+    p: &Position<M, L>,
+    share: &V<T, M>,
+) {
+    cx.apart(
+        #[inline(always)]
+        || At::add_adjoint(cx, &mut cell(cx, gradients, p), share),
+    );
 }
 
 impl<T: Element, const N: usize> Node for Source<'_, T, N> {
@@ -87,7 +124,7 @@ impl<T: Element, const N: usize> Node for Source<'_, T, N> {
 
     #[inline(always)]
     fn at<const L: usize, M: Mode>(cx: &M, node: &V<Self, M>, p: &Position<M, L>) -> V<T, M> {
-        place::read(cx, &cell::<T, N, L, M>(cx, node, p))
+        if const { is_hot::<M>() } { place::read(cx, &cell(cx, node, p)) } else { read_apart(cx, node, p) }
     }
 
     #[inline(always)]
@@ -97,9 +134,9 @@ impl<T: Element, const N: usize> Node for Source<'_, T, N> {
         p: &Position<M, L>,
         adjoint_of: impl FnOnce(&V<T, M>) -> V<T, M>,
     ) {
-        let share = adjoint_of(&Self::at(cx, node, p));
+        let share = adjoint_of(&read_apart(cx, node, p));
         if const { T::MAY_HOLD_FLOAT } {
-            At::add_adjoint(cx, &mut cell::<T, N, L, M>(cx, gradients, p), &share);
+            add_apart(cx, gradients, p, &share);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The expressions that change shapes. None moves a cell: each reads its operand at other positions.
 
+use super::choices::Choices;
 use super::frame::{Axis, Frame, refusal};
-use super::indices::{Here, Ravel, Swapped, Taking, Unravel, Within};
+use super::indices::{Factors, Here, Ravel, Swapped, Taking, Unravel, Within, factors};
 use super::node::{Lookup, Two, two};
 use super::rank::{Fewer, Fits};
 use super::source::Source;
@@ -111,7 +112,7 @@ pub struct Reshaped<E, const N: usize, const K: usize>(E, [usize; K]);
 
 impl<E: Term, const N: usize, const K: usize> Term for Reshaped<E, N, K> {
     type Item = E::Item;
-    type Node = Two<Lookup, E::Node, Two<Unravel, Two<Ravel, Coord<K>, ()>, (Coord<N>, bool)>>;
+    type Node = Two<Lookup, E::Node, Two<Unravel, Two<Ravel, Factors<K>, ()>, Two<(), Coord<N>, Choices>>>;
 
     fn frame(&self) -> Result<Frame, Error> {
         let frame = reshaped(self.0.frame()?, self.1)?;
@@ -125,7 +126,7 @@ impl<E: Term, const N: usize, const K: usize> Term for Reshaped<E, N, K> {
         if let Some(last) = strides.last_mut().filter(|_| keeps_last) {
             *last = 0;
         }
-        let index = two(two(strides.into(), ()), (frame.extents(), keeps_last));
+        let index = two(two(factors(strides), ()), two(frame.extents(), Choices::of([keeps_last])));
         Ok(two(self.0.lower(cx.displaced())?, index))
     }
 }
@@ -156,7 +157,7 @@ pub struct Taken<E, I, const N: usize>(E, isize, I);
 
 impl<E: Term, I: Term<Item = i32>, const N: usize> Term for Taken<E, I, N> {
     type Item = E::Item;
-    type Node = Two<Lookup, E::Node, Two<Taking<N>, I::Node, (i32, i32)>>;
+    type Node = Two<Lookup, E::Node, Two<Taking<N>, I::Node, Two<(), i32, Choices>>>;
 
     fn frame(&self) -> Result<Frame, Error> {
         let (frame, positions) = (self.0.frame()?, self.2.frame()?);
@@ -168,7 +169,8 @@ impl<E: Term, I: Term<Item = i32>, const N: usize> Term for Taken<E, I, N> {
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {
         let frame = self.0.frame()?;
         let axis = frame.axis(self.1, "take")?;
-        let index = two(self.2.lower(Lowering::default())?, (axis as i32, frame.axes()[axis].length as i32));
+        let source = two(frame.axes()[axis].length as i32, Choices::of([axis as u8]));
+        let index = two(self.2.lower(Lowering::default())?, source);
         Ok(two(self.0.lower(cx.displaced())?, index))
     }
 }
@@ -179,14 +181,14 @@ pub struct Positions<const K: usize>([usize; K]);
 
 impl<const K: usize> Term for Positions<K> {
     type Item = Coord<K>;
-    type Node = Two<Here, Coord<K>, ()>;
+    type Node = Two<Here<K>, Choices, ()>;
 
     fn frame(&self) -> Result<Frame, Error> {
         Frame::ELEMENT.with_shape(self.0)
     }
 
     fn lower(self, _: Lowering) -> Result<Self::Node, Error> {
-        Ok(two(self.frame()?.extents(), ()))
+        Ok(two(Choices::single(self.0), ()))
     }
 }
 

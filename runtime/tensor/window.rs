@@ -5,8 +5,9 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 
 use ndarray::Slice;
 
+use super::choices::Choices;
 use super::frame::{Axis, Frame, refusal};
-use super::indices::Affine;
+use super::indices::{Affine, Factors, factors};
 use super::node::{Two, two};
 use crate::error::Error;
 use crate::value::{Coord, Integer};
@@ -88,7 +89,7 @@ pub(super) struct Window<const N: usize> {
 }
 
 pub(super) type Mapping<const N: usize, const K: usize, const MOVES: bool> =
-    Two<Affine<K, MOVES>, [Coord<N>; 3], ()>;
+    Two<Affine<K, MOVES>, Two<(), Coord<N>, Factors<N>>, Choices>;
 
 impl<const N: usize> Window<N> {
     pub fn whole(frame: Frame) -> Self {
@@ -96,7 +97,7 @@ impl<const N: usize> Window<N> {
     }
 
     pub fn node<const K: usize, const MOVES: bool>(&self) -> Mapping<N, K, MOVES> {
-        two([self.start.into(), self.step.into(), self.from.into()], ())
+        two(two(self.start.into(), factors(self.step)), Choices::of(self.from.map(|axis| axis as u8)))
     }
 
     /// The frame's axis for each of the source's.

@@ -31,8 +31,8 @@ pub(super) fn is_nan(x: Term) -> Term {
 }
 
 /// `a * b + c` with one rounding, for a device whose `fma` rounds twice. The product is a sum of products of halves, each
-/// of which is exact. What the sums lose is rounded to odd, so that the last sum sees no false tie.
-pub(super) fn fused<'a>([a, b, c]: [Term<'a>; 3], zero: Term<'a>) -> Term<'a> {
+/// of which is exact. With `exactly`, what the sums lose is rounded to odd, so that the last sum sees no false tie.
+pub(super) fn fused<'a>([a, b, c]: [Term<'a>; 3], zero: Term<'a>, exactly: bool) -> Term<'a> {
     let (ty, kept, nothing) = (a.ty(), |x| opaque(x, zero), a.number(0.0));
     let halves = |x: Term<'a>| {
         let low_bits = if ty == Ty::F32 { 12 } else { 27 };
@@ -48,8 +48,9 @@ pub(super) fn fused<'a>([a, b, c]: [Term<'a>; 3], zero: Term<'a>) -> Term<'a> {
     let lost = kept(kept(kept(a1 * b1 - product) + a1 * b0) + a0 * b1) + a0 * b0;
     let (sum, error) = sum_and_error(product, c);
     let (rest, beyond) = sum_and_error(error, kept(lost));
-    let (bits, is_short) = (rest.bits(ty.unsigned()), !(beyond.lt(nothing) ^ rest.lt(nothing)));
-    let rest = beyond.eq(nothing).pick(rest, (is_short.pick(bits, bits - 1) | 1).bits(ty));
+    let (bits, is_short) = (rest.bits(ty.unsigned()), beyond.lt(nothing).eq(rest.lt(nothing)));
+    let odd = (is_short.pick(bits, bits - 1) | 1).bits(ty);
+    let rest = if exactly { beyond.eq(nothing).pick(rest, odd) } else { rest };
     let is_useful = !rest.eq(nothing) & !is_nan(rest) & rest.of(ABS).lt(a.number(f64::INFINITY));
     is_useful.pick(sum + rest, sum)
 }

@@ -139,7 +139,7 @@ impl<const SINGLE: bool> Maths for Number<'_, SINGLE> {
     }
 
     fn mul_add(self, a: Self, b: Self) -> Self {
-        self.rounded(if self.2 { self.0.fuse(a.0, b.0) } else { fused([self.0, a.0, b.0], self.1) })
+        self.rounded(if self.2 { self.0.fuse(a.0, b.0) } else { fused([self.0, a.0, b.0], self.1, false) })
     }
 
     fn signum(self) -> Self {

@@ -233,7 +233,7 @@ impl<'a> Lower<'a> {
         match kind {
             Kind::Op(code) => return Some(self.op(code, from, a, b)),
             Kind::Fuse(true) if !self.limits.fuses => {
-                return Some(arithmetic::fused([a, b, c], self.extra(Extra::Zero)));
+                return Some(arithmetic::fused([a, b, c], self.extra(Extra::Zero), true));
             }
             Kind::Fuse(_) => return Some(a.fuse(b, c)),
             Kind::Select => return Some(a.pick(b, c)),

@@ -135,6 +135,11 @@ impl<I: Isa> Mode for Lanes<I> {
     }
 
     #[inline(always)]
+    fn apart<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.isa.apart(f)
+    }
+
+    #[inline(always)]
     fn body_scope<R>(&self, f: impl FnOnce() -> R) -> R {
         self.isa.body(f)
     }
