@@ -64,6 +64,24 @@ fn k$k(x: &Field<Vec3, 1>, v: &Field<Vec3, 1>, m: &Field<f32, 1>, out: &mut Fiel
     let m = Field::filled([n], 1.0f32);",
 };
 
+/// Each has a function of its own, so that no two share a kernel.
+const EXPRESSIONS: Dialect = Dialect {
+    kernel: "
+#[func]
+fn f$k(x: f32) -> f32 {
+    x * $k.5
+}
+
+fn k$k(x: &Field<f32, 2>, v: &Field<f32, 2>, m: &Field<f32, 1>, out: &mut Field<f32, 2>, least: f32) {
+    out.assign(maximum(x * m + v, least).map::<f$k>());
+}
+",
+    arguments: "let (x, v, mut out) = (Field::zeros([n, n]), Field::zeros([n, n]), Field::zeros([n, n]));
+    let m = Field::filled([n], 1.0f32);",
+    prelude: "use fieldloom::prelude::*;\n",
+    ..FIELDLOOM
+};
+
 const RAYON: Dialect = Dialect {
     name: "rayon",
     dependency: "rayon = \"1\"",
@@ -183,20 +201,34 @@ struct Options {
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     kernels: u32,
 
+    /// How many tensor expressions a second crate holds
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    expressions: u32,
+
     /// Cargo passes this to every benchmark
     #[arg(long = "bench", hide = true)]
     _bench: bool,
 }
 
 fn main() -> Result<()> {
-    let Options { kernels, .. } = Options::parse();
+    let Options { kernels, expressions, .. } = Options::parse();
     eprintln!("Compiling {kernels} kernels with fieldloom...");
     let ours = FIELDLOOM.measure(kernels)?;
     eprintln!("Compiling {kernels} loops with rayon...");
     let plain = RAYON.measure(kernels)?;
-    println!("| {kernels} kernels | fieldloom s | rayon s | ratio |\n| --- | ---: | ---: | ---: |");
-    for ((measure, ours), plain) in MEASURES.iter().zip(ours).zip(plain) {
-        println!("| {measure} | {ours:.2} | {plain:.2} | {:.1} |", ours / plain);
+    eprintln!("Compiling {expressions} expressions...");
+    let lazy = EXPRESSIONS.measure(expressions)?;
+    println!(
+        "| | {kernels} kernels, s | in rayon, s | ratio | {expressions} expressions, s |\n| --- | ---: | ---: | ---: | ---: |"
+    );
+    for (k, measure) in MEASURES.iter().enumerate() {
+        println!(
+            "| {measure} | {:.2} | {:.2} | {:.1} | {:.2} |",
+            ours[k],
+            plain[k],
+            ours[k] / plain[k],
+            lazy[k]
+        );
     }
     Ok(())
 }
