@@ -56,7 +56,7 @@ pub fn take_local<T: Value + ?Sized, M: Mode>(cx: &M, adjoint: &mut V<T, M>) -> 
 
 /// `sum += share` for one number.
 #[inline(always)]
-pub(super) fn gather<S: Prim, M: Mode>(cx: &M, sum: &mut V<S, M>, share: V<S, M>) {
+pub(crate) fn gather<S: Prim, M: Mode>(cx: &M, sum: &mut V<S, M>, share: V<S, M>) {
     if const { S::IS_FLOAT } {
         *sum = cx.op::<{ op::ADD }, S>(*sum, share, "");
     }

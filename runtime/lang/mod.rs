@@ -18,7 +18,7 @@ pub mod methods;
 pub mod num;
 pub mod pass;
 pub mod place;
-mod pullback;
+pub(crate) mod pullback;
 pub mod ranges;
 pub mod receiver;
 pub mod records;

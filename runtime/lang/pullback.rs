@@ -35,7 +35,7 @@ macro_rules! pullback {
         })
     };
 }
-pub(super) use pullback;
+pub(crate) use pullback;
 
 #[inline(always)]
 pub(super) fn unary<const OP: u8, T: Num, M: Mode>(cx: &M, pass: impl Pass, a: &V<T, M>) -> V<T, M> {

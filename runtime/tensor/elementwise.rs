@@ -2,7 +2,7 @@
 
 use super::functions::{self as f, float_methods};
 use super::rank::Broadcast;
-use super::term::{Apply, Term, Zip};
+use super::term::{Apply, Zip};
 use super::{Expr, Operand, Rank};
 use crate::field::Field;
 use crate::lang::func::Func;
@@ -32,6 +32,22 @@ where
 {
     binary(a, b)
 }
+
+macro_rules! comparisons {
+    ($($name:ident $kind:ident $symbol:literal),*) => { $(
+        #[doc = concat!("`a ", $symbol, " b` in each cell. Unlike the method, it takes a single element on the left too.")]
+        pub fn $name<A: Operand<Rank: Broadcast<B::Rank>>, B: Operand>(a: A, b: B) -> Binary<f::$kind, A, B>
+        where
+            f::$kind: Func<(A::Item, B::Item)>,
+        {
+            binary(a, b)
+        }
+    )* };
+}
+comparisons!(
+    less Less "<", less_equal LessEqual "<=", greater Greater ">", greater_equal GreaterEqual ">=",
+    equal Equal "==", not_equal NotEqual "!="
+);
 
 /// `on` in each cell where `condition` holds, and `off` in the others. Both are computed in every cell.
 ///
@@ -76,14 +92,15 @@ macro_rules! with_operand {
 
 macro_rules! methods {
     ($receiver:ty, $term:ty) => {
-        unary!($receiver, $term; abs Abs, signum Signum, is_nan IsNan, is_finite IsFinite);
+        unary!($receiver, $term; abs Abs, signum Signum, is_nan IsNan, is_finite IsFinite, is_infinite IsInfinite);
         float_methods!(unary!($receiver, $term;));
         with_operand!($receiver, $term;
             less Less "`self < other`", less_equal LessEqual "`self <= other`",
             greater Greater "`self > other`", greater_equal GreaterEqual "`self >= other`",
             equal Equal "`self == other`", not_equal NotEqual "`self != other`",
             powi Powi "`self` to the power of an `i32`", powf Powf "`self` to the power of a float",
-            atan2 Atan2 "The angle of the point `(other, self)`", hypot Hypot "The length of `(self, other)`"
+            atan2 Atan2 "The angle of the point `(other, self)`", hypot Hypot "The length of `(self, other)`",
+            log Log "The logarithm of `self` to a base", copysign Copysign "`self` with the sign of `other`"
         );
 
         /// Keeps each element, or each of its components, in `low..=high`. Storing it panics unless `low <= high`.

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
+use super::extremes::extreme;
 use crate::lang::arith;
 use crate::lang::func::{Count, Func};
 use crate::lang::methods::{NumberMethods, ScalarMethods};
-use crate::lang::num::{Meet, Num, Times, componentwise, part};
+use crate::lang::num::{Meet, Num, Times};
 use crate::lang::pass::Pass;
 use crate::math;
 use crate::mode::Mode;
@@ -50,6 +51,7 @@ functions! { |cx, pass, x|
     NotEqual "not_equal" 2 [A: Element + PartialEq] (A, A) => bool = arith::ne(cx, pass.site(), &x.0, &x.1);
     IsNan "is_nan" 1 [A: Real] A => bool = A::ZERO.is_nan_in_kernel(cx, pass, x);
     IsFinite "is_finite" 1 [A: Real] A => bool = A::ZERO.is_finite_in_kernel(cx, pass, x);
+    IsInfinite "is_infinite" 1 [A: Real] A => bool = A::ZERO.is_infinite_in_kernel(cx, pass, x);
     Select "select" 3 [A: Element] ((bool, A), A) => A = math::select::run(cx, pass, &x.0.0, &x.0.1, &x.1);
 
     Minimum "minimum" 2 [A: Meet<B>, B: Element] (A, B) => A::Out = extreme::<{ op::MIN }, A, B, M, P>(cx, pass, x);
@@ -60,6 +62,9 @@ functions! { |cx, pass, x|
     Powf "powf" 2 [A: Num<S: Real> + Meet<B, Out = A>, B: Element] (A, B) => A = A::ZERO.powf_in_kernel(cx, pass, &x.0, &x.1);
     Atan2 "atan2" 2 [A: Num<S: Real> + Meet<B, Out = A>, B: Element] (A, B) => A = A::ZERO.atan2_in_kernel(cx, pass, &x.0, &x.1);
     Hypot "hypot" 2 [A: Num<S: Real> + Meet<B, Out = A>, B: Element] (A, B) => A = A::ZERO.hypot_in_kernel(cx, pass, &x.0, &x.1);
+    Log "log" 2 [A: Num<S: Real> + Meet<B, Out = A>, B: Element] (A, B) => A = A::ZERO.log_in_kernel(cx, pass, &x.0, &x.1);
+    Copysign "copysign" 2 [A: Num<S: Real> + Meet<B, Out = A>, B: Element] (A, B) => A =
+        A::ZERO.copysign_in_kernel(cx, pass, &x.0, &x.1);
     Clamp "clamp" 3 [A: Num<S: Scalar> + Meet<B, Out = A> + Meet<C, Out = A>, B: Element, C: Element] ((A, B), C) => A =
         A::ZERO.clamp_in_kernel(cx, pass, &x.0.0, &x.0.1, &x.1);
 }
@@ -76,7 +81,9 @@ macro_rules! float_methods {
             sin Sin sin_in_kernel, cos Cos cos_in_kernel, tan Tan tan_in_kernel,
             asin Asin asin_in_kernel, acos Acos acos_in_kernel, atan Atan atan_in_kernel,
             sinh Sinh sinh_in_kernel, cosh Cosh cosh_in_kernel, tanh Tanh tanh_in_kernel,
-            asinh Asinh asinh_in_kernel, acosh Acosh acosh_in_kernel, atanh Atanh atanh_in_kernel
+            asinh Asinh asinh_in_kernel, acosh Acosh acosh_in_kernel, atanh Atanh atanh_in_kernel,
+            round_ties_even RoundTiesEven round_ties_even_in_kernel,
+            to_degrees ToDegrees to_degrees_in_kernel, to_radians ToRadians to_radians_in_kernel
         );
     };
 }
@@ -88,24 +95,6 @@ macro_rules! of_floats {
     };
 }
 float_methods!(of_floats!());
-
-/// `MIN` or `MAX`, except that a NaN on either side is the result, as in NumPy.
-#[inline(always)]
-fn extreme<const OP: u8, A: Meet<B>, B: Element, M: Mode, P: Pass>(
-    cx: &M,
-    pass: P,
-    x: &V<(A, B), M>,
-) -> V<A::Out, M> {
-    let result = arith::binary::<OP, A, B, M, P>(cx, pass, &x.0, &x.1);
-    if const { P::BACK || !<A::Out as Num>::S::IS_FLOAT } {
-        return result;
-    }
-    componentwise!(cx, A::Out, |k| {
-        let (a, b) = (A::left(&x.0, k), A::right(&x.1, k));
-        let unless_b = cx.select(cx.compare::<{ op::EQ }, _>(b, b), part(&result, k), b);
-        cx.select(cx.compare::<{ op::EQ }, _>(a, a), unless_b, a)
-    })
-}
 
 pub struct Cast<D>(PhantomData<D>);
 

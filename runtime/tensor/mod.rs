@@ -28,7 +28,7 @@ macro_rules! on_operands {
         }
 
         #[allow(clippy::type_complexity, clippy::should_implement_trait)]
-        impl<E: Term<Item = T>, T: Element, const N: usize> Expr<E, Rank<N>> {
+        impl<E: $crate::tensor::term::Term<Item = T>, T: Element, const N: usize> Expr<E, Rank<N>> {
             $methods!(Self, E);
         }
     };
@@ -37,6 +37,7 @@ macro_rules! on_operands {
 mod choices;
 mod current;
 mod elementwise;
+mod extremes;
 mod fold;
 mod frame;
 mod functions;
@@ -59,15 +60,21 @@ use std::marker::PhantomData;
 use crate::error::{Error, or_panic};
 use crate::field::Field;
 use crate::value::Element;
-pub use elementwise::{maximum, minimum, select};
+pub use elementwise::{equal, greater, greater_equal, less, less_equal, maximum, minimum, not_equal, select};
 pub use order::{Unique, argsort, sort, sort_by_key, unique, unique_all, unique_axis};
 pub use product::{matmul, outer};
 pub use rank::Rank;
 use rank::Unranked;
 pub use store::SliceMut;
 use term::Constant;
-pub use term::Term;
 pub use window::AxisRange;
+
+/// The inside of an [`Expr`], whose elements have the type `Item`. Only fieldloom implements it.
+// The methods are the supertrait's, so that importing this one adds none to a field.
+pub trait Term: term::Term {}
+
+#[diagnostic::do_not_recommend]
+impl<E: term::Term> Term for E {}
 
 /// A computation over fields that has not run yet. `R` is its [`Rank`].
 ///
@@ -85,7 +92,7 @@ impl<E, R> Expr<E, R> {
     }
 }
 
-impl<E: Term, const N: usize> Expr<E, Rank<N>> {
+impl<E: term::Term, const N: usize> Expr<E, Rank<N>> {
     /// Computes the expression into a new row-major field, on the device of its operands and with the offset that they share.
     ///
     /// # Panics
@@ -104,7 +111,8 @@ impl<E: Term, const N: usize> Expr<E, Rank<N>> {
     ///
     /// # Panics
     ///
-    /// Where a kernel would: on a computed index that is out of range, or an integer division by zero.
+    /// Where a kernel would: on a computed index that is out of range, an integer division by zero, or a type that the
+    /// device lacks.
     #[track_caller]
     pub fn try_eval(self) -> Result<Field<E::Item, N>, Error> {
         let frame = self.term.frame()?;
@@ -123,7 +131,7 @@ impl<E: Term, const N: usize> Expr<E, Rank<N>> {
     }
 }
 
-impl<E: Term, R> std::fmt::Debug for Expr<E, R> {
+impl<E: term::Term, R> std::fmt::Debug for Expr<E, R> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Expr").field("shape", &self.term.frame().map(|frame| frame.lengths())).finish()
     }
@@ -140,7 +148,7 @@ pub trait Operand: Sized {
     /// Its [`Rank`], if it is not a single element.
     type Rank;
     #[doc(hidden)]
-    type Term: Term<Item = Self::Item>;
+    type Term: term::Term<Item = Self::Item>;
     #[doc(hidden)]
     fn term(self) -> Self::Term;
 }
@@ -165,6 +173,6 @@ operands! {
     [T: Element] T: T, Unranked, Constant<T> = |value| Constant(value);
     [T: Element, const N: usize] Field<T, N>: T, Rank<N>, Self = |field| field;
     [T: Element, const N: usize] &Field<T, N>: T, Rank<N>, Self = |field| field;
-    [E: Term, R] Expr<E, R>: E::Item, R, E = |expr| expr.term;
-    [E: Term + Clone, R] &Expr<E, R>: E::Item, R, E = |expr| expr.term.clone();
+    [E: term::Term, R] Expr<E, R>: E::Item, R, E = |expr| expr.term;
+    [E: term::Term + Clone, R] &Expr<E, R>: E::Item, R, E = |expr| expr.term.clone();
 }

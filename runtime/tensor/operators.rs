@@ -82,9 +82,11 @@ macro_rules! arithmetic {
     )* };
 }
 
+macro_rules! bitwise {
+    ($($op:ident $method:ident),*) => { $(operator!($op $method: bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);)* };
+}
+
 arithmetic!(Add add, Sub sub, Mul mul, Div div, Rem rem);
-operator!(BitAnd bitand:);
-operator!(BitOr bitor:);
-operator!(BitXor bitxor:);
+bitwise!(BitAnd bitand, BitOr bitor, BitXor bitxor);
 each_operand!(unary!(Neg neg));
 each_operand!(unary!(Not not));

@@ -5,11 +5,12 @@ use std::marker::PhantomData;
 
 use super::choices::Choices;
 use super::current::Current;
+use super::extremes::Counted;
 use super::fold::{Kernel, Tracked, Untracked, fold};
 use super::frame::{Axis, Frame, refusal};
 use super::functions as f;
 use super::indices::{Here, Ravel, factors};
-use super::node::{Both, Node, Two, positions, two, value_at};
+use super::node::{Both, Everywhere, Node, Two, positions, two, value_at};
 use super::rank::Fewer;
 use super::source::Source;
 use super::store::store;
@@ -24,7 +25,7 @@ use crate::lang::num::{Num, componentwise};
 use crate::launch::on_host;
 use crate::math::{Componentwise, Linear, select};
 use crate::mode::Mode;
-use crate::value::{Coord, Element, Prim, Real, Scalar};
+use crate::value::{Coord, Element, Prim, Real, Scalar, op};
 use crate::{func, kernel};
 
 #[diagnostic::on_unimplemented(
@@ -172,10 +173,10 @@ fn better<const GREATER: bool, T: Prim>(a: (T, i32), b: (T, i32)) -> (T, i32) {
 }
 
 macro_rules! extremes {
-    ($($kind:ident $name:literal $function:ident, $place:ident $place_name:literal $greater:literal;)*) => { $(
+    ($($kind:ident $name:literal $function:ident $op:ident, $place:ident $place_name:literal $greater:literal;)*) => { $(
         pub struct $kind;
 
-        impl<T: Element> Reduction<T> for $kind
+        impl<T: Num> Reduction<T> for $kind
         where
             f::$function: Func<(T, T), Out = T>,
         {
@@ -188,7 +189,9 @@ macro_rules! extremes {
                 frame: &Frame,
                 axis: Option<usize>,
             ) -> Result<Field<T, 1>, Error> {
-                fold::<Tracked, f::$function, T, E, N>(&expression, frame, axis)
+                let once: T = on_host(|cx| componentwise!(cx, T, |_k| cx.splat(Prim::of_f64(1.0))));
+                let counted = two::<Both, _, _>(expression, two::<Everywhere, _, _>(once, ()));
+                Ok(fold::<Tracked, Counted<{ op::$op }>, _, _, N>(&counted, frame, axis)?.member(|best| &best.0))
             }
 
             fn value<E: Node<Item = T>, const N: usize>(expression: E, frame: &Frame) -> Result<T, Error> {
@@ -226,8 +229,8 @@ macro_rules! extremes {
     )* };
 }
 extremes! {
-    Min "min" Minimum, ArgMin "argmin" false;
-    Max "max" Maximum, ArgMax "argmax" true;
+    Min "min" Minimum MIN, ArgMin "argmin" false;
+    Max "max" Maximum MAX, ArgMax "argmax" true;
 }
 
 /// Rank `K` from rank `N`, along one axis or all. If the two are equal, the reduced axes are kept with length one.

@@ -150,7 +150,8 @@ macro_rules! targets {
             ///
             /// # Panics
             ///
-            /// Where a kernel would: on a computed index that is out of range, or an integer division by zero.
+            /// Where a kernel would: on a computed index that is out of range, an integer division by zero, or a type that the
+            /// device lacks.
             #[track_caller]
             pub fn try_assign<X: Operand<Item: StoredAs<T>, Rank: Fits<Rank<$rank>>>>(
                 &mut self,
@@ -159,7 +160,7 @@ macro_rules! targets {
                 X::Item::store(self.destination()?, operand.term(), "assign")
             }
 
-            /// Stores an expression of the old values. They are copied first only if a cell is computed from other cells.
+            /// Stores an expression of the old values. The field is copied first only if a cell is computed from other cells.
             ///
             /// # Panics
             ///

@@ -38,24 +38,20 @@ pub struct Scaling {
     pub(super) factors: Vec<Box<dyn Any>>,
 }
 
-/// The inside of an [`Expr`](super::Expr). Only fieldloom implements it.
+/// The inside of an [`Expr`](super::Expr).
 pub trait Term: Sized {
     /// The type of its elements.
     type Item: Element;
-    #[doc(hidden)]
     type Node: Node<Item = Self::Item>;
 
     /// Checks the whole term, and computes nothing. The methods that take `self` come only after it has passed.
-    #[doc(hidden)]
     fn frame(&self) -> Result<Frame, Error>;
 
     /// Computes the temporaries.
-    #[doc(hidden)]
     #[track_caller]
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error>;
 
     /// The result in row-major order, with any offset.
-    #[doc(hidden)]
     #[track_caller]
     fn evaluate<const N: usize>(self) -> Result<Field<Self::Item, N>, Error> {
         let frame = self.frame()?;
@@ -65,34 +61,28 @@ pub trait Term: Sized {
     }
 
     /// The result in any order of axes, which shares the cells of a field if it can.
-    #[doc(hidden)]
     #[track_caller]
     fn field<const N: usize>(self) -> Result<Field<Self::Item, N>, Error> {
         self.evaluate()
     }
 
     /// Shows the frame of each operand that a function of this term takes.
-    #[doc(hidden)]
     fn operands(&self, visit: &mut dyn FnMut(Frame)) -> Result<(), Error> {
         self.frame().map(visit)
     }
 
-    #[doc(hidden)]
     const IS_CONSTANT: bool = false;
 
-    #[doc(hidden)]
     fn constant(self) -> Box<dyn Any> {
         unreachable!("fieldloom bug: a term is not a constant")
     }
 
     /// If the term is a matrix product times constants, the type of the field that it can go straight into.
-    #[doc(hidden)]
     fn product_type() -> Option<TypeId> {
         None
     }
 
     /// `target` is a `Cell` of such a field.
-    #[doc(hidden)]
     #[track_caller]
     fn store_product(self, _target: &dyn Any, _scaling: Scaling) -> Result<(), Error> {
         unreachable!("fieldloom bug: a term is not a product")

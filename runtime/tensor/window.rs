@@ -12,8 +12,12 @@ use super::node::{Two, two};
 use crate::error::Error;
 use crate::value::{Coord, Integer};
 
-/// Positions along one axis: a range such as `2..5`, `..-1` or `..`, whose negative ends count from the axis's end,
-/// `(0..10).step_by(2)`, `(0..10).rev()`, or an [`ndarray::Slice`].
+/// Positions along one axis: a range such as `2..5`, `..-1` or `..`, whose negative ends count from the axis's end, a range
+/// of `usize` with a step, such as `(0..).step_by(2)` or `(0..10).rev()`, or an [`ndarray::Slice`], which can have both.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not name positions along an axis",
+    note = "give a range, a range of `usize` with `step_by` or `rev`, or an `ndarray::Slice` for a step with negative ends"
+)]
 pub trait AxisRange {
     #[doc(hidden)]
     fn slice(self) -> Slice;
@@ -48,26 +52,38 @@ ranges! {
     [I: Integer] RangeTo<I> = |range| (0, Some(position(range.end)), 1);
     [I: Integer] RangeInclusive<I> = |range| (position(*range.start()), after(position(*range.end())), 1);
     [I: Integer] RangeToInclusive<I> = |range| (0, after(position(range.end)), 1);
-    [R: Iterator<Item: Integer>] StepBy<R> = |steps| evenly(steps);
-    [R: DoubleEndedIterator<Item: Integer>] Rev<R> = |steps| evenly(steps);
+    [R: Even] StepBy<R> = |steps| evenly(steps);
+    [R: Even + DoubleEndedIterator] Rev<R> = |steps| evenly(steps);
 }
 
-/// Positions that are not evenly spaced, or lie on both sides of zero, give a step of zero, which is refused.
-fn evenly(steps: impl Iterator<Item: Integer>) -> (isize, Option<isize>, isize) {
+/// An iterator over evenly spaced positions. They are unsigned, since `(1..-1).step_by(2)` is empty before it gets here.
+#[diagnostic::on_unimplemented(
+    message = "a step needs a range of `usize`, but this is `{Self}`",
+    note = "for negative ends, write `ndarray::Slice::new(1, Some(-1), 2)`"
+)]
+pub trait Even: Iterator<Item = usize> {
+    const HAS_END: bool = true;
+}
+
+impl Even for Range<usize> {}
+impl Even for RangeInclusive<usize> {}
+impl<R: Even + DoubleEndedIterator> Even for Rev<R> {}
+
+impl Even for RangeFrom<usize> {
+    const HAS_END: bool = false;
+}
+
+impl<R: Even> Even for StepBy<R> {
+    const HAS_END: bool = R::HAS_END;
+}
+
+fn evenly<R: Even>(steps: R) -> (isize, Option<isize>, isize) {
+    let more = position(steps.size_hint().0.saturating_sub(1));
     let mut steps = steps.map(position);
     let Some(first) = steps.next() else { return (0, Some(0), 1) };
-    let (mut last, mut step) = (first, None);
-    for next in steps {
-        let apart = next.saturating_sub(last);
-        if *step.get_or_insert(apart) != apart
-            || (next < 0) != (first < 0)
-            || next.unsigned_abs() > i32::MAX as usize
-        {
-            return (0, None, 0);
-        }
-        last = next;
-    }
-    (first.min(last), after(first.max(last)), step.unwrap_or(1))
+    let step = steps.next().map_or(1, |second| second - first);
+    let last = first.saturating_add(step.saturating_mul(more)).max(0);
+    if R::HAS_END { (first.min(last), after(first.max(last)), step) } else { (first, None, step) }
 }
 
 #[derive(Clone, Copy)]
@@ -123,9 +139,9 @@ impl<const N: usize> Window<N> {
         let axis = self.frame.axis(axis, "slice_axis")?;
         let length = self.frame.axes()[axis].length as isize;
         let [low, high] = [start, end.unwrap_or(length)].map(|end| if end < 0 { end + length } else { end });
-        if step == 0 || [low, high].iter().any(|end| !(0..=length).contains(end)) {
+        if [low, high].iter().any(|end| !(0..=length).contains(end)) || step == 0 {
             let reason = match end {
-                _ if step == 0 => "positions must be evenly spaced, distinct and counted from one end".into(),
+                _ if step == 0 => "the step must not be zero".into(),
                 Some(end) => format!("{start}..{end} is not within axis {axis}, which has only 0..{length}"),
                 None => format!("{start}.. is not within axis {axis}, which has only 0..{length}"),
             };

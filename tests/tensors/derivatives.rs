@@ -2,7 +2,7 @@
 
 use fieldloom::prelude::*;
 
-use crate::agreement::{Line, assert_agreement, assert_near, spread};
+use crate::agreement::{Line, assert_agreement, assert_near, gradient, spread, tangent};
 use crate::support::each_device;
 
 /// The cells of `x` from `first` on, under a shape.
@@ -50,6 +50,24 @@ fn reductions_and_scans_have_derivatives() {
 }
 
 #[test]
+fn the_cells_that_win_share_a_gradient_evenly() {
+    let ties: Vec<_> = (0..100).map(|i| if i % 3 == 0 { 2.0 } else { 1.0 }).collect();
+    let greatest = |x: &Line| x.max_all().keep_dims().eval();
+    assert_agreement(&spread(40, -1.0, 1.0), |_, x| greatest(x));
+    each_device(|on| {
+        let shares: Vec<_> = ties.iter().map(|x| (x - 1.0) / 34.0).collect();
+        assert_near(&gradient(on, &ties, &[1.0], greatest), &shares, 1e-12, "the shares");
+        let along: Vec<_> = (0..100).map(f64::from).collect();
+        assert_near(&tangent(on, &ties, &along, greatest), &[49.5], 1e-12, "the mean of 0, 3, .. 99");
+
+        let at_least_two = |x: &Line| maximum(x, 2.0).eval();
+        assert_eq!(gradient(on, &[f64::NAN, 2.0, 1.0], &[1.0; 3], at_least_two), [1.0, 0.5, 0.0]);
+        assert_eq!(gradient(on, &[1.0, f64::NAN, 2.0], &[1.0], greatest), [0.0, 1.0, 0.0]);
+        assert_eq!(tangent(on, &[1.0, f64::NAN, 2.0], &[3.0, 4.0, 5.0], greatest), [4.0]);
+    });
+}
+
+#[test]
 fn products_have_derivatives() {
     assert_agreement(&spread(2 * 3 * 4 + 5 * 4 + 2 * 3 * 5, -1.0, 1.0), |_, x| {
         let (a, b, mut c) = (part(x, 0, [2, 3, 4]), part(x, 24, [5, 4]), part(x, 44, [2, 3, 5]));
@@ -90,8 +108,8 @@ fn checkpoints_run_products_and_updates_again() {
 #[test]
 fn a_value_on_the_host_is_refused_unless_it_is_meant() {
     each_device(|on| {
-        let reads: [(&str, fn(&Line) -> f64); 2] = [("sum", |x| x.sum()), ("max", |x| x.max())];
-        for (name, read) in reads {
+        let reads: [fn(&Line) -> f64; 2] = [|x| x.sum(), |x| x.max()];
+        for (name, read) in ["sum", "max"].into_iter().zip(reads) {
             let (x, mut y) = (on.line(&[1.0, 2.0]).with_grad(), on.zeros([2]));
             let ones = on.line(&[1.0; 2]);
             let error = Tape::record(|| y.assign(&x * read(&x))).backward_with(&y, &ones).unwrap_err();

@@ -20,7 +20,7 @@ fn comparisons_select_and_casts_compose() {
     each_seed(30, |random| {
         let shape = random.shape::<2>();
         let ((a, x), (b, y)) = (random.operand::<f32, 2>(shape), random.operand::<i16, 1>([shape[1]]));
-        let condition = a.greater(0.0) & !b.equal(1) | a.less_equal(-4.0);
+        let condition = fieldloom::tensor::less(0.0, &a) & (true ^ b.equal(1)) | !a.greater(-4.0);
         let expected = Zip::from(&x).and_broadcast(&y).map_collect(|&x, &y| {
             if x > 0.0 && y != 1 || x <= -4.0 { -x } else { 1.0 / (f32::from(y) + 8.0) }
         });
@@ -45,7 +45,8 @@ fn each_method_is_the_function_of_its_name() {
         recip() at 0.3, sqrt() at 0.3, rsqrt() at 0.3, cbrt() at 0.3, exp() at 0.3, exp2() at 0.3, exp_m1() at 0.3,
         ln() at 0.3, ln_1p() at 0.3, log2() at 0.3, log10() at 0.3, sin() at 0.3, cos() at 0.3, tan() at 0.3,
         asin() at 0.3, acos() at 0.3, atan() at 0.3, sinh() at 0.3, cosh() at 0.3, tanh() at 0.3, asinh() at 0.3,
-        acosh() at 1.3, atanh() at 0.3, powi(3) at 0.3, hypot(0.4) at 0.3, clamp(0.5, 1.0) at 0.3
+        acosh() at 1.3, atanh() at 0.3, powi(3) at 0.3, hypot(0.4) at 0.3, clamp(0.5, 1.0) at 0.3,
+        log(3.0) at 0.3, copysign(-2.0) at 0.3, round_ties_even() at 2.5, to_degrees() at 0.3, to_radians() at 0.3
     );
 }
 

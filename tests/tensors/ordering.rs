@@ -32,7 +32,7 @@ fn sorting_is_stable_for_any_pattern() {
             let mut order: Vec<_> = (0..n as i32).collect();
             order.sort_by_key(|&i| pattern(i));
             assert!(argsort(&wide).to_vec() == order, "at length {n}");
-            let (keys, values) = sort_by_key(&narrow, &on.field([n], |[i]| i));
+            let (keys, values) = sort_by_key(&narrow, on.field([n], |[i]| i));
             assert!(values.to_vec() == order && keys.to_vec().is_sorted(), "at length {n}");
         }
     });
@@ -79,6 +79,20 @@ fn rows_that_do_not_fit_one_key_are_compared() {
 }
 
 #[test]
+fn long_slices_are_compared_to_their_last_cell() {
+    each_device(|on| {
+        let a = on.field([3, 60, 47], |[i, row, j]| {
+            (scrambled(row, 9) * 17 == 47 * i + j + 12) as i32 - (row % 2 * i * j / 92)
+        });
+        let cells = a.to_vec();
+        let rows: Vec<Vec<_>> =
+            (0..60).map(|row| cells.chunks(47).skip(row).step_by(60).flatten().collect()).collect();
+        let found = unique_axis(&a, 1).unwrap();
+        assert_eq!([found.index, found.inverse, found.counts].map(|part| part.to_vec()), grouped(&rows));
+    });
+}
+
+#[test]
 fn every_scalar_type_has_its_order() {
     macro_rules! check {
         ($($type:ty)*) => { each_device(|on| { $(
@@ -87,5 +101,5 @@ fn every_scalar_type_has_its_order() {
         )* }) };
     }
     check!(i8 i16 u16 u32 u64);
-    each_device(|on| assert_eq!(unique(&on.line(&[true, false, true])).to_vec(), [false, true]));
+    each_device(|on| assert_eq!(unique(on.line(&[true, false, true])).to_vec(), [false, true]));
 }

@@ -54,6 +54,16 @@ fn large_products_are_cut_into_tiles() {
 }
 
 #[test]
+fn a_long_sum_keeps_its_later_terms() {
+    each_device(|on| {
+        // Added one by one, these are off by several parts in 10,000.
+        let (x, ones) = (on.field([40_000, 2], |_| 0.1f32), on.field([40_000], |_| 1.0));
+        let sums = matmul(x.t(), &ones).eval().to_vec();
+        assert!(sums.iter().all(|sum| (sum / 4000.0 - 1.0).abs() < 3e-5), "{sums:?}");
+    });
+}
+
+#[test]
 fn a_product_is_an_operand_and_may_read_its_target() {
     each_device(|on| {
         let (mut a, v) = (on.field([2, 2], |[i, j]| (2 * i + j) as f32), on.line(&[1.0f32, -1.0]));

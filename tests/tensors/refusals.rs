@@ -18,8 +18,8 @@ fn a_message_names_the_operation_and_every_shape() {
         a.broadcast_to([1, 3]) => "`broadcast_to` cannot take the shapes [1, 3] and [4, 3]: the first would have to grow to [4, 3]",
         a.permute([1, -1]) => "`permute` cannot take the shape [4, 3]: [1, -1] must name each axis once",
         a.slice_axis(1, 1..4) => "`slice_axis` cannot take the shape [4, 3]: 1..4 is not within axis 1, which has only 0..3",
-        a.slice_axis(0, [0, 1, 3].into_iter().step_by(1)) =>
-            "`slice_axis` cannot take the shape [4, 3]: positions must be evenly spaced, distinct and counted from one end",
+        a.slice_axis(0, fieldloom::ndarray::Slice { start: 0, end: None, step: 0 }) =>
+            "`slice_axis` cannot take the shape [4, 3]: the step must not be zero",
         a.index_axis(0, -5) => "`index_axis` cannot take the shape [4, 3]: position -5 is not within axis 0, which has only 0..4",
         a.sum_axis(-3) => "`sum` is given axis -3, but the shape [4, 3] has only 0..2, or -2..0 from the end",
         a.slice_axis(0, ..0).max_axis(0) =>

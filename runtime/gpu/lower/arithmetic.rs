@@ -50,8 +50,8 @@ pub(super) fn fused<'a>([a, b, c]: [Term<'a>; 3], zero: Term<'a>, exactly: bool)
     let (rest, beyond) = sum_and_error(error, kept(lost));
     let (bits, is_short) = (rest.bits(ty.unsigned()), beyond.lt(nothing).eq(rest.lt(nothing)));
     let odd = (is_short.pick(bits, bits - 1) | 1).bits(ty);
-    let rest = if exactly { beyond.eq(nothing).pick(rest, odd) } else { rest };
     let is_useful = !rest.eq(nothing) & !is_nan(rest) & rest.of(ABS).lt(a.number(f64::INFINITY));
+    let rest = if exactly { beyond.eq(nothing).pick(rest, odd) } else { rest };
     is_useful.pick(sum + rest, sum)
 }
 

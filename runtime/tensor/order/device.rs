@@ -15,6 +15,8 @@ use crate::{func, kernel};
 const DIGIT_BITS: u32 = 4;
 const DIGITS: usize = 1 << DIGIT_BITS;
 const CHUNK: i32 = 32;
+/// Each cell of a slice costs a sort, so longer slices are first ranked in pieces of this many.
+const PIECE: usize = 4;
 
 type Positions = Field<i32, 1>;
 
@@ -95,6 +97,16 @@ fn within_rows(order: &mut Positions, length: i32) {
     }
 }
 
+/// Lays out the slices one after another, each filled up to `width` cells with its last.
+#[kernel(__no_lanes)]
+fn line_up<T: Prim>(cells: &Field<T, 1>, lines: [i32; 3], width: i32, out: &mut Field<T, 1>) {
+    let [outer, length, inner] = lines;
+    for i in out.indices() {
+        let k = (i % width).min(outer * inner - 1);
+        out[i] = cells[(k / inner * length + i / width) * inner + k % inner];
+    }
+}
+
 fn running_sums(counts: &Positions) -> Result<Positions, Error> {
     scan::<Add, i32>(counts, [1, counts.len(), 1])
 }
@@ -108,7 +120,13 @@ struct Sorter {
 impl Sorter {
     /// Puts the slices along the middle axis in order.
     fn of<T: Prim>(cells: &Field<T, 1>, [outer, length, inner]: Lines) -> Result<Self, Error> {
-        let frame = Frame::of(cells);
+        let (frame, pieces) = (Frame::of(cells), (outer * inner).div_ceil(PIECE));
+        if pieces > 2 {
+            let mut lined_up = frame.zeros([length * pieces * PIECE])?;
+            line_up(cells, [outer, length, inner].map(|n| n as i32), (pieces * PIECE) as i32, &mut lined_up);
+            let [_, ranks, _] = groups(&lined_up, [1, length * pieces, PIECE], Grouping::All)?;
+            return Sorter::of(&ranks, [1, length, pieces]);
+        }
         let mut sorter = Sorter {
             order: [frame.zeros([length])?, frame.zeros([length])?],
             keys: [frame.zeros([length])?, frame.zeros([length])?],

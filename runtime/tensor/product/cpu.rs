@@ -11,6 +11,9 @@ const THIN_TILE: usize = 512;
 /// Below this many multiplications, packing costs more than it saves.
 const SMALL: usize = 256;
 
+/// The terms of a thin product that are added in their own type, before that sum joins one in `f64`.
+const RUN: usize = 1024;
+
 /// A matrix, by its first cell and its strides in numbers.
 #[derive(Clone, Copy)]
 struct Matrix<T>(*mut T, [isize; 2]);
@@ -101,32 +104,56 @@ unsafe fn in_tiles<T: Real>(gemm: &Gemm<T>, library: Library<T>) {
 /// # Safety
 /// As for the library, and `n` is at most [`THIN_TILE`].
 unsafe fn thin<T: Real>([a, b, c]: [Matrix<T>; 3], [m, k, n]: [usize; 3], scale: T, adds: bool) {
-    const LANES: usize = 16;
-    let mut sums = [T::ZERO; THIN_TILE];
-    let sums = &mut sums[..n];
+    let (mut sums, mut totals) = ([T::ZERO; THIN_TILE], [0.0; THIN_TILE]);
+    let (sums, totals) = (&mut sums[..n], &mut totals[..n]);
     // SAFETY: every index is below its length, so the caller vouches for the cell.
     unsafe {
         for i in 0..m {
-            if a.1[1] == 1 && b.1[0] == 1 && k >= LANES {
-                let (row, rest) = std::slice::from_raw_parts(a.at(i, 0), k).as_chunks::<LANES>();
-                for (j, sum) in sums.iter_mut().enumerate() {
-                    let (column, tail) = std::slice::from_raw_parts(b.at(0, j), k).as_chunks::<LANES>();
-                    let mut lanes = [T::ZERO; LANES];
-                    for (x, y) in row.iter().zip(column) {
-                        (0..LANES).for_each(|l| lanes[l] += x[l] * y[l]);
-                    }
-                    let rest = rest.iter().zip(tail).map(|(&x, &y)| x * y);
-                    *sum = lanes.into_iter().chain(rest).fold(T::ZERO, |sum, term| sum + term);
+            if k > RUN {
+                totals.fill(0.0);
+                for first in (0..k).step_by(RUN) {
+                    row_times(
+                        Matrix(a.at(i, first), a.1),
+                        Matrix(b.at(first, 0), b.1),
+                        RUN.min(k - first),
+                        sums,
+                    );
+                    totals.iter_mut().zip(&*sums).for_each(|(total, &sum)| *total += T::convert::<f64>(sum));
                 }
+                sums.iter_mut().zip(&*totals).for_each(|(sum, &total)| *sum = T::of_f64(total));
             } else {
-                sums.fill(T::ZERO);
-                for l in 0..k {
-                    let x = *a.at(i, l);
-                    sums.iter_mut().enumerate().for_each(|(j, sum)| *sum += x * *b.at(l, j));
-                }
+                row_times(Matrix(a.at(i, 0), a.1), b, k, sums);
             }
             for (j, &sum) in sums.iter().enumerate() {
                 *c.at(i, j) = if adds { *c.at(i, j) + scale * sum } else { scale * sum };
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `a` has a row of `k` cells, and `b` has `k` rows with a cell for each sum.
+#[inline(always)]
+unsafe fn row_times<T: Real>(a: Matrix<T>, b: Matrix<T>, k: usize, sums: &mut [T]) {
+    const LANES: usize = 16;
+    // SAFETY: every index is below its length, so the caller vouches for the cell.
+    unsafe {
+        if a.1[1] == 1 && b.1[0] == 1 && k >= LANES {
+            let (row, rest) = std::slice::from_raw_parts(a.0, k).as_chunks::<LANES>();
+            for (j, sum) in sums.iter_mut().enumerate() {
+                let (column, tail) = std::slice::from_raw_parts(b.at(0, j), k).as_chunks::<LANES>();
+                let mut lanes = [T::ZERO; LANES];
+                for (x, y) in row.iter().zip(column) {
+                    (0..LANES).for_each(|l| lanes[l] += x[l] * y[l]);
+                }
+                let rest = rest.iter().zip(tail).map(|(&x, &y)| x * y);
+                *sum = lanes.into_iter().chain(rest).fold(T::ZERO, |sum, term| sum + term);
+            }
+        } else {
+            sums.fill(T::ZERO);
+            for l in 0..k {
+                let x = *a.at(0, l);
+                sums.iter_mut().enumerate().for_each(|(j, sum)| *sum += x * *b.at(l, j));
             }
         }
     }

@@ -22,7 +22,8 @@ use gemm::{BATCH_AXES, Line, Shape};
 /// The product of two matrices, as NumPy's `@` takes them: an operand of rank 1 is a vector, and the axes before the last
 /// two are batches, which broadcast.
 ///
-/// Transposes, factors and `+=` or `-=` become part of one call, with no temporary.
+/// Transposed operands cost no copy. A product of floats goes straight into a whole field, with factors on it and with `+=`
+/// or `-=`.
 ///
 /// ```
 /// use fieldloom::prelude::*;
@@ -145,9 +146,13 @@ impl<T: Scalar, A: Term<Item = T>, B: Term<Item = T>, const N: usize, const M: u
         target: &dyn Any,
         Scaling { adds, negated, factors }: Scaling,
     ) -> Result<(), Error> {
-        const KNOWN: &str = "the target's type was checked, and the factors have that of its elements";
+        const KNOWN: &str =
+            "the target's type and shape were checked, and the factors have that of its elements";
         let sign = T::of_i64(if negated { -1 } else { 1 });
         let scale = factors.iter().fold(sign, |scale, factor| scale * *factor.downcast_ref().expect(KNOWN));
-        self.multiply(target.downcast_ref().expect(KNOWN), scale, adds)
+        let target = target.downcast_ref().expect(KNOWN);
+        // Strides into memory come from these shapes.
+        assert!(self.frame()?.shape() == Out::<T, K>::of(target).1.shape(), "{KNOWN}");
+        self.multiply(target, scale, adds)
     }
 }

@@ -58,6 +58,9 @@ impl<T: Scalar> Indexed<i32> for Loan<T> {
     }
 }
 
+/// The terms that are added apart, since one long sum of floats would lose the later ones.
+const RUN: i32 = 1024;
+
 /// For each side, its first cell and its strides along the batch, the rows, the columns and the sum.
 type Steps = [[i32; 5]; 3];
 
@@ -75,9 +78,14 @@ fn matmul<T: Scalar>(
     #[shared(out)]
     for [n, i, j] in ndrange([0..lengths[0], 0..lengths[1], 0..lengths[2]]) {
         let (row, column) = (a[0] + n * a[1] + i * a[2], b[0] + n * b[1] + j * b[3]);
-        let mut sum = T::ZERO;
-        for k in 0..lengths[3] {
-            sum += left[row + k * a[4]] * right[column + k * b[4]];
+        let (mut sum, mut first) = (T::ZERO, 0);
+        while first < lengths[3] {
+            let (mut run, end) = (T::ZERO, first + (lengths[3] - first).min(RUN));
+            for k in first..end {
+                run += left[row + k * a[4]] * right[column + k * b[4]];
+            }
+            sum += run;
+            first = end;
         }
         let cell = c[0] + n * c[1] + i * c[2] + j * c[3];
         out[cell] = if adds { out[cell] + scale * sum } else { scale * sum };
