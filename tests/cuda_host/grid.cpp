@@ -1,6 +1,8 @@
 // Runs a grid on the calling thread. Blocks go from last to first, to expose code that counts on their order.
 #include <sys/mman.h>
 
+#include <cstdio>
+#include <mutex>
 #include <vector>
 
 #include "host.h"
@@ -25,14 +27,34 @@ struct Fiber {
     bool done;
 };
 
+// Borrowed for one grid. A thread cannot own them, since it may run a grid while its thread-locals are destroyed.
+struct Stacks {
+    static inline std::mutex lock;
+    static inline std::vector<char*>& spare = *new std::vector<char*>;
+    char* start;
+
+    Stacks() {
+        std::lock_guard _(lock);
+        if (!spare.empty()) {
+            start = spare.back();
+            spare.pop_back();
+            return;
+        }
+        start = (char*)mmap(nullptr, STACK * MOST_THREADS, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+        if (start == MAP_FAILED) perror("cuda_host: stacks"), abort();
+    }
+    ~Stacks() {
+        std::lock_guard _(lock);
+        spare.push_back(start);
+    }
+};
+
 thread_local struct Scheduler {
-    char* stacks = (char*)mmap(nullptr, STACK * MOST_THREADS, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     void* home;
     Fiber* current;
     const HostKernel* kernel;
     void** arguments;
-    ~Scheduler() { munmap(stacks, STACK * MOST_THREADS); }
 } scheduler;
 
 void barrier() { host_switch(&scheduler.current->stack, scheduler.home); }
@@ -43,8 +65,7 @@ void start() {
     barrier();
 }
 
-void run_fibers(std::vector<Fiber>& fibers) {
-    char* top = scheduler.stacks;
+void run_fibers(std::vector<Fiber>& fibers, char* top) {
     for (Fiber& fiber : fibers) {
         // Six registers, the address to return to, and a slot that aligns the stack as a call would.
         void** frame = (void**)(top += STACK - 64) - 8;
@@ -63,6 +84,7 @@ void run_fibers(std::vector<Fiber>& fibers) {
 }  // namespace
 
 void run_grid(const HostKernel& kernel, dim3 grid, dim3 block, void** arguments) {
+    Stacks stacks;
     std::vector<Fiber> fibers;
     for (unsigned z = 0; z < block.z; z++)
         for (unsigned y = 0; y < block.y; y++)
@@ -76,6 +98,6 @@ void run_grid(const HostKernel& kernel, dim3 grid, dim3 block, void** arguments)
                     fiber.place.block = {x, y, z};
                     if (!kernel.has_barriers) kernel.thread(&fiber.place, arguments);
                 }
-                if (kernel.has_barriers) run_fibers(fibers);
+                if (kernel.has_barriers) run_fibers(fibers, stacks.start);
             }
 }

@@ -44,3 +44,31 @@ fn a_stream_reports_its_own_faults() {
     assert!(side.sync().unwrap_err().to_string().contains("index [4]"));
     side.sync().unwrap();
 }
+
+#[kernel]
+fn count(n: i32, total: &mut Field<i32, 0>) {
+    for _ in 0..n {
+        total[[]] += 1;
+    }
+}
+
+/// The thread's queue goes with its thread-locals, and freeing that waits for every other queue.
+#[test]
+fn a_thread_ends_while_another_has_launches_waiting() {
+    let on = gpu!();
+    let (mut total, turn) = (on.zeros([]), std::sync::Barrier::new(2));
+    let shared = std::sync::Mutex::new(&mut total);
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| {
+            count(1000, &mut shared.lock().unwrap());
+            on.device.sync().unwrap();
+            turn.wait();
+            turn.wait();
+        });
+        turn.wait();
+        count(1000, &mut shared.lock().unwrap());
+        turn.wait();
+        other.join().unwrap();
+    });
+    assert_eq!(total.get([]), 2000);
+}
