@@ -283,6 +283,7 @@ API cuGraphLaunch(void* handle, void* stream) {
 }
 
 // cuBLAS, with the checks of arguments that its manual lists. A handle is its stream.
+// The manual gives no order for a sum, so this adds in doubles, and only a real GPU tests how cuBLAS rounds.
 namespace {
 enum { BLAS_NOT_INITIALIZED = 1, BLAS_INVALID_VALUE = 7, BLAS_EXECUTION_FAILED = 13 };
 struct Blas { void* stream = nullptr; };
@@ -296,7 +297,8 @@ int gemm(void* handle, int turn_a, int turn_b, int m, int n, int k, const T* alp
         for (long long h = 0; h < batch; h++)
             for (long long j = 0; j < n; j++)
                 for (long long i = 0; i < m; i++) {
-                    T sum = 0, &out = c[h * pitch_c + j * ldc + i];
+                    double sum = 0;
+                    T& out = c[h * pitch_c + j * ldc + i];
                     for (long long l = 0; l < k; l++)
                         sum += a[h * pitch_a + (turn_a ? i * lda + l : l * lda + i)] *
                                b[h * pitch_b + (turn_b ? l * ldb + j : j * ldb + l)];
