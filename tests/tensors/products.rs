@@ -34,6 +34,18 @@ fn batches_broadcast_in_any_order_of_axes() {
 }
 
 #[test]
+fn a_product_replaces_what_its_target_held() {
+    each_seed(40, |random| {
+        let [m, n, k] = [0; 3].map(|_| [2, 3, 7, 17, 65][random.below(5)]);
+        let ((a, x), (b, y)) = (random.operand::<f32, 2>([m, k]), random.operand::<f32, 2>([k, n]));
+        let (mut c, _) = random.operand::<f32, 2>([m, n]);
+        c.fill(f32::NAN);
+        c.assign(matmul(&a, &b));
+        assert_eq!(c.to_vec(), product(x.view(), y.view(), [1, 1, m, n]).into_iter().collect::<Vec<_>>());
+    });
+}
+
+#[test]
 fn large_products_are_cut_into_tiles() {
     each_device(|on| {
         let k = if cfg!(debug_assertions) { 18 } else { 300 };

@@ -1,4 +1,6 @@
-//! Products of floats on the CPU. The output is cut into tiles by its size alone, and each goes to `matrixmultiply`.
+//! Products of floats on the CPU. The output is cut into tiles by its size alone, and each goes to the `gemm` crate.
+
+use gemm_common::Parallelism;
 
 use super::gemm::Gemm;
 use crate::launch::{Cost, Order};
@@ -31,8 +33,12 @@ impl<T> Matrix<T> {
     }
 }
 
+/// The arguments of `gemm::gemm`. It is fastest when the output's columns are contiguous.
 #[rustfmt::skip]
-type Library<T> = unsafe fn(usize, usize, usize, T, *const T, isize, isize, *const T, isize, isize, T, *mut T, isize, isize);
+type Library<T> = unsafe fn(
+    usize, usize, usize, *mut T, isize, isize, bool, *const T, isize, isize, *const T, isize, isize, T, T,
+    bool, bool, bool, Parallelism,
+);
 
 /// # Safety
 /// As for [`plain::run`](super::plain::run), on the host, and `T` is a float.
@@ -48,12 +54,12 @@ pub(super) unsafe fn run<T: Scalar>(gemm: &Gemm<T>) {
 // These two are compiled once, and not in each user's crate.
 unsafe fn single(gemm: &Gemm<f32>) {
     // SAFETY: passed on to the caller.
-    unsafe { in_tiles(gemm, matrixmultiply::sgemm) }
+    unsafe { in_tiles(gemm, gemm_f32::gemm::f32::get_gemm_fn()) }
 }
 
 unsafe fn double(gemm: &Gemm<f64>) {
     // SAFETY: passed on to the caller.
-    unsafe { in_tiles(gemm, matrixmultiply::dgemm) }
+    unsafe { in_tiles(gemm, gemm_f64::gemm::f64::get_gemm_fn()) }
 }
 
 unsafe fn in_tiles<T: Real>(gemm: &Gemm<T>, library: Library<T>) {
@@ -84,25 +90,38 @@ unsafe fn in_tiles<T: Real>(gemm: &Gemm<T>, library: Library<T>) {
             let [a, b, c] = [(0, i, 0), (1, 0, j), (2, i, j)].map(|(side, i, j)| {
                 Matrix(matrices[side].at(i, j).wrapping_add(which * pitch[side]), matrices[side].1)
             });
-            let (m, n, keeps) = (size[0].min(m - i), size[1].min(n - j), if adds { T::ONE } else { T::ZERO });
+            let (m, n) = (size[0].min(m - i), size[1].min(n - j));
             // SAFETY: the tile is within the matrices that the caller vouches for, and no other has its part of the output.
             unsafe {
                 if is_thin {
                     thin([a, b, c], [m, k, n], scale, adds);
                 } else {
-                    library(
-                        m, k, n, scale, a.0, a.1[0], a.1[1], b.0, b.1[0], b.1[1], keeps, c.0, c.1[0], c.1[1],
-                    );
+                    packed(library, [a, b, c], [m, k, n], scale, adds);
                 }
             }
         }
     });
 }
 
+/// Has the library multiply the transposes, so that the output's rows are its columns.
+///
+/// # Safety
+/// The matrices have these extents, and nothing else uses the cells of `c`.
+#[rustfmt::skip]
+unsafe fn packed<T: Real>(library: Library<T>, [a, b, c]: [Matrix<T>; 3], [m, k, n]: [usize; 3], scale: T, adds: bool) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        library(
+            n, m, k, c.0, c.1[0], c.1[1], adds, b.0, b.1[0], b.1[1], a.0, a.1[0], a.1[1], T::ONE, scale,
+            false, false, false, Parallelism::None,
+        );
+    }
+}
+
 /// A product with too little reuse to gain from packing. It reads the second factor along whichever axis is contiguous.
 ///
 /// # Safety
-/// As for the library, and `n` is at most [`THIN_TILE`].
+/// As for [`packed`], and `n` is at most [`THIN_TILE`].
 unsafe fn thin<T: Real>([a, b, c]: [Matrix<T>; 3], [m, k, n]: [usize; 3], scale: T, adds: bool) {
     let (mut sums, mut totals) = ([T::ZERO; THIN_TILE], [0.0; THIN_TILE]);
     let (sums, totals) = (&mut sums[..n], &mut totals[..n]);
