@@ -38,12 +38,14 @@ pub const OF_NUMBERS: &[&str] = &[
     "unwrap_or", "then_some",
 ];
 
-/// Methods of vectors and matrices. On a cell they count as reads, which keeps its field on the fast path.
+/// Methods of vectors, matrices and quaternions. On a cell they count as reads, which keeps its field on the fast
+/// path. `rotate` and `reflect` are left out, because a user's methods of those names often take `&mut self`.
 #[rustfmt::skip]
 pub const OF_VECTORS: &[&str] = &[
     "dot", "cross", "outer", "norm", "norm_squared", "normalize", "sum", "max_element", "min_element", "row", "col",
     "transpose", "trace", "diagonal", "determinant", "inverse", "solve", "polar", "sym_eigen", "svd", "to_array",
-    "distance",
+    "distance", "truncate", "product", "normalize_or_zero", "perp", "lerp", "to_rows", "xyz", "conjugate",
+    "to_scaled_axis", "to_matrix", "nlerp", "slerp",
 ];
 
 /// Methods that ask about a field or list without reading a cell.

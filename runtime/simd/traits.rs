@@ -136,11 +136,12 @@ pub trait Ints<I: Isa>:
     /// `to.wrapping_add(l)` is aligned and writable for each lane `l` that is on, and any other thread that
     /// uses those cells does so atomically, or through this function and racy loads.
     unsafe fn store(self, to: *mut Self::Scalar, on: On<I>);
-    /// Loads `from[at[l]]` for each lane that is on; the others read nothing and give zero.
+    /// Loads `from[at[l]]` for each lane that is on; the others read nothing and give zero. `RACY` is as for
+    /// [`Ints::load`].
     ///
     /// # Safety
-    /// Those cells are aligned and readable, `at[l]` is not negative, and nobody writes them meanwhile.
-    unsafe fn gather(from: *const Self::Scalar, at: I::I32, on: On<I>) -> Self;
+    /// Those cells are aligned and readable, `at[l]` is not negative, and they are written only as `load` allows.
+    unsafe fn gather<const RACY: bool>(from: *const Self::Scalar, at: I::I32, on: On<I>) -> Self;
 }
 
 /// Floats.

@@ -65,9 +65,9 @@ macro_rules! floats {
                 unsafe { self.0.to_bits().store(to.cast(), on) }
             }
             #[inline(always)]
-            unsafe fn gather(from: *const $t, at: I::I32, on: On<I>) -> Self {
+            unsafe fn gather<const RACY: bool>(from: *const $t, at: I::I32, on: On<I>) -> Self {
                 // SAFETY: passed on to the caller.
-                Float(Floats::from_bits(unsafe { Ints::gather(from.cast(), at, on) }))
+                Float(Floats::from_bits(unsafe { Ints::gather::<RACY>(from.cast(), at, on) }))
             }
         }
     )* };

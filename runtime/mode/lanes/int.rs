@@ -255,8 +255,8 @@ impl<I: Isa, S: Prim, X: Ints<I, Scalar: Width<I, X>>> Register<I, S> for Int<S,
     }
 
     #[inline(always)]
-    unsafe fn gather(from: *const S, at: I::I32, on: On<I>) -> Self {
+    unsafe fn gather<const RACY: bool>(from: *const S, at: I::I32, on: On<I>) -> Self {
         // SAFETY: passed on to the caller, who also vouches that `S` fills its lane.
-        Int::varying(unsafe { X::gather(from.cast(), at, on) })
+        Int::varying(unsafe { X::gather::<RACY>(from.cast(), at, on) })
     }
 }

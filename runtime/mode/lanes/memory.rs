@@ -179,13 +179,15 @@ fn locate_each<I: Isa, const N: usize>(
     unrolled!(N, |k| {
         let (index, origin, extent) = (index[k].vector, view.origin[k], view.extents[k]);
         let stride = view.stride(k, cx.contiguous) as i32;
-        (cells, inside) = scoped!(cx, {
-            let along = index - I::I32::splat(isa, origin);
-            (
-                cells + along * I::I32::splat(isa, stride),
-                inside & along.less_unsigned(I::I32::splat(isa, extent)),
-            )
-        });
+        // By reference: LLVM would pack moved scalars into the padding beside the vectors, in every step of the loop.
+        cx.op_scope(
+            #[inline(always)]
+            || {
+                let along = index - I::I32::splat(isa, origin);
+                cells = cells + along * I::I32::splat(isa, stride);
+                inside = inside & along.less_unsigned(I::I32::splat(isa, extent));
+            },
+        );
     });
     if scoped!(cx, (on & !inside).any()) {
         let (task, view) = (cx.task(), *view);
@@ -226,7 +228,7 @@ impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_,
                     Register::load::<RACY>(run, cx.on)
                 }
                 VARYING if const { size_of::<S>() >= 4 } => {
-                    Register::gather(planes.at.in_plane::<S>(start, 0), cell.cells, cx.on)
+                    Register::gather::<RACY>(planes.at.in_plane::<S>(start, 0), cell.cells, cx.on)
                 }
                 _ => {
                     let (spots, bits) = (cell.spots(), cx.on.bits);
@@ -265,7 +267,10 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
         }),
         _ => {
             let (cx, cell) = (*cx, *cell);
-            cx.isa.apart(move || walk::<SCATTERED, true, T, I>(&cx, &cell))
+            cx.isa.apart(move || match cell.shape == VARYING && cell.planes.at.step == 0 {
+                true => walk::<VARYING, true, T, I>(&cx, &cell),
+                false => walk::<SCATTERED, true, T, I>(&cx, &cell),
+            })
         }
     }
 }

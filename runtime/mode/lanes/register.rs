@@ -84,7 +84,7 @@ pub trait Register<I: Isa, S>: Copy {
     unsafe fn store(self, isa: I, to: *mut S, on: On<I>);
     /// # Safety
     /// As for [`crate::simd::Ints::gather`], and `S` has 4 or 8 bytes.
-    unsafe fn gather(from: *const S, at: I::I32, on: On<I>) -> Self;
+    unsafe fn gather<const RACY: bool>(from: *const S, at: I::I32, on: On<I>) -> Self;
 }
 
 #[inline(always)]

@@ -118,7 +118,7 @@ impl<I: Isa> Register<I, bool> for Truth<I> {
         unsafe { I::store_narrow::<1>(self.numbers(isa), to.cast(), on) }
     }
 
-    unsafe fn gather(_: *const bool, _: I::I32, _: On<I>) -> Self {
+    unsafe fn gather<const RACY: bool>(_: *const bool, _: I::I32, _: On<I>) -> Self {
         unreachable!("fieldloom bug: bytes are gathered lane by lane")
     }
 }

@@ -29,14 +29,13 @@ fn check_cells<I: Isa, V: Ints<I, Scalar: Debug + Default + PartialEq>>(isa: I, 
         let scattered = |l: usize| l * 7 % cells.len();
         // Reading a lane that is off would fault.
         let at = vector(isa, |l| if bits >> l & 1 != 0 { scattered(l) as i32 } else { i32::MAX });
+        let gathered = masked::<I, _>(bits, |l| cells[scattered(l)]);
         // SAFETY: `cells` holds a run after the margin, and every index that is on.
         unsafe {
             assert_eq!(lanes(V::load::<false>(cells.as_ptr().add(MARGIN), on)), run);
             assert_eq!(lanes(V::load::<true>(cells.as_ptr().add(MARGIN), on)), run);
-            assert_eq!(
-                lanes(V::gather(cells.as_ptr(), at, on)),
-                masked::<I, _>(bits, |l| cells[scattered(l)])
-            );
+            assert_eq!(lanes(V::gather::<false>(cells.as_ptr(), at, on)), gathered);
+            assert_eq!(lanes(V::gather::<true>(cells.as_ptr(), at, on)), gathered);
         }
 
         let new: Vec<_> = (0..I::LANES).map(|_| cell(random.bits())).collect();

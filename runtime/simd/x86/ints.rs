@@ -129,11 +129,11 @@ macro_rules! ints {
             }
 
             #[inline(always)]
-            unsafe fn gather(from: *const $scalar, at: I32, on: On<$isa>) -> Self {
+            unsafe fn gather<const RACY: bool>(from: *const $scalar, at: I32, on: On<$isa>) -> Self {
                 // SAFETY: `on` proves the features, and the caller vouches for the lanes that are on.
                 unsafe {
                     let (flags, at) = (spread!($each, on.mask), indices!($each, at));
-                    Self($each!(|K| memory::$cells::gather(from, at[K], flags[K])))
+                    Self($each!(|K| memory::$cells::gather::<RACY>(from, at[K], flags[K])))
                 }
             }
         }

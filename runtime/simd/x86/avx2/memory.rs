@@ -43,7 +43,7 @@ pub unsafe fn write_pair(to: *mut u8, a: __m256i, b: __m256i) {
 }
 
 macro_rules! cells {
-    ($name:ident, $int:ty, $indices:ty, $masked_move:literal, $load:ident, $gather:ident) => {
+    ($name:ident, $int:ty, $indices:ty: $class:ident, $masked_move:literal, $racy:literal, $load:ident, $gather:ident) => {
         pub mod $name {
             use super::*;
 
@@ -89,17 +89,31 @@ macro_rules! cells {
                 }
             }
 
-            #[inline(always)]
-            pub unsafe fn gather(from: *const $int, at: $indices, flags: __m256i) -> __m256i {
-                // SAFETY: this reads only the flagged lanes, which the caller vouches for.
-                unsafe { $gather::<{ size_of::<$int>() as i32 }>(_mm256_setzero_si256(), from, at, flags) }
+            #[inline]
+            #[target_feature(enable = "avx2")]
+            pub unsafe fn gather<const RACY: bool>(from: *const $int, at: $indices, flags: __m256i) -> __m256i {
+                let mut x = _mm256_setzero_si256();
+                // SAFETY: both forms read only the flagged lanes, which the caller vouches for. The instruction
+                // clears its flags, and `inout` gives it three distinct registers, as it requires.
+                unsafe {
+                    if !RACY {
+                        return $gather::<{ size_of::<$int>() as i32 }>(x, from, at, flags);
+                    }
+                    asm!(
+                        concat!($racy, " {x}, [{from} + {at} * {size}], {flags}"),
+                        from = in(reg) from, at = in($class) at, flags = inout(ymm_reg) flags => _,
+                        x = inout(ymm_reg) x, size = const size_of::<$int>(),
+                        options(nostack, preserves_flags, readonly),
+                    );
+                }
+                x
             }
         }
     };
 }
 
-cells!(cells32, i32, __m256i, "vmaskmovps", _mm256_maskload_epi32, _mm256_mask_i32gather_epi32);
-cells!(cells64, i64, __m128i, "vmaskmovpd", _mm256_maskload_epi64, _mm256_mask_i32gather_epi64);
+cells!(cells32, i32, __m256i: ymm_reg, "vmaskmovps", "vpgatherdd", _mm256_maskload_epi32, _mm256_mask_i32gather_epi32);
+cells!(cells64, i64, __m128i: xmm_reg, "vmaskmovpd", "vpgatherdq", _mm256_maskload_epi64, _mm256_mask_i32gather_epi64);
 
 #[inline]
 #[target_feature(enable = "avx2")]

@@ -64,7 +64,7 @@ macro_rules! write_flagged {
 }
 
 macro_rules! cells {
-    ($name:ident, $int:ty, $flags:ty, $indices:ty, $move:literal, $load:ident, $gather:ident) => {
+    ($name:ident, $int:ty, $flags:ty, $indices:ty: $class:ident, $move:literal, $racy:literal, $load:ident, $gather:ident) => {
         pub mod $name {
             use super::*;
 
@@ -82,17 +82,31 @@ macro_rules! cells {
                 unsafe { write_flagged!($move, zmm_reg, to, flags, x) }
             }
 
-            #[inline(always)]
-            pub unsafe fn gather(from: *const $int, at: $indices, flags: $flags) -> __m512i {
-                // SAFETY: this reads only the flagged lanes, which the caller vouches for.
-                unsafe { $gather::<{ size_of::<$int>() as i32 }>(_mm512_setzero_si512(), flags, at, from) }
+            #[inline]
+            #[target_feature(enable = "avx512f,avx512dq")]
+            pub unsafe fn gather<const RACY: bool>(from: *const $int, at: $indices, flags: $flags) -> __m512i {
+                let mut x = _mm512_setzero_si512();
+                // SAFETY: both forms read only the flagged lanes, which the caller vouches for. The instruction
+                // clears its flags, and `inout` keeps its result out of the register of its indices, as it requires.
+                unsafe {
+                    if !RACY {
+                        return $gather::<{ size_of::<$int>() as i32 }>(x, flags, at, from);
+                    }
+                    asm!(
+                        concat!($racy, " {x} {{{flags}}}, [{from} + {at} * {size}]"),
+                        from = in(reg) from, at = in($class) at, flags = inout(kreg) flags => _,
+                        x = inout(zmm_reg) x, size = const size_of::<$int>(),
+                        options(nostack, preserves_flags, readonly),
+                    );
+                }
+                x
             }
         }
     };
 }
 
-cells!(cells32, i32, u16, __m512i, "vmovdqu32", _mm512_maskz_loadu_epi32, _mm512_mask_i32gather_epi32);
-cells!(cells64, i64, u8, __m256i, "vmovdqu64", _mm512_maskz_loadu_epi64, _mm512_mask_i32gather_epi64);
+cells!(cells32, i32, u16, __m512i: zmm_reg, "vmovdqu32", "vpgatherdd", _mm512_maskz_loadu_epi32, _mm512_mask_i32gather_epi32);
+cells!(cells64, i64, u8, __m256i: ymm_reg, "vmovdqu64", "vpgatherdq", _mm512_maskz_loadu_epi64, _mm512_mask_i32gather_epi64);
 
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
