@@ -52,3 +52,30 @@ pub const OF_VECTORS: &[&str] = &[
 pub const ABOUT_FIELDS: &[&str] = &["extent", "range", "contains", "indices", "interior", "len", "is_empty"];
 
 pub const ITERATOR_METHODS: &[&str] = &["iter", "iter_mut", "into_iter", "zip", "enumerate"];
+
+#[cfg(test)]
+mod tests {
+    use syn::{ImplItem, Item, Visibility};
+
+    use super::*;
+
+    #[test]
+    fn the_methods_of_the_maths_library_are_listed() {
+        let sources = [
+            include_str!("../../runtime/math/vector.rs"),
+            include_str!("../../runtime/math/matrix.rs"),
+            include_str!("../../runtime/math/square.rs"),
+            include_str!("../../runtime/math/quaternion.rs"),
+            include_str!("../../runtime/math/decompose/mod.rs"),
+        ];
+        let items = sources.into_iter().flat_map(|source| syn::parse_file(source).unwrap().items);
+        let unlisted: Vec<_> = items
+            .flat_map(|item| if let Item::Impl(block) = item { block.items } else { Vec::new() })
+            .filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None })
+            .filter(|method| matches!(method.vis, Visibility::Public(_)) && method.sig.receiver().is_some())
+            .map(|method| method.sig.ident)
+            .filter(|name| !is_among(name, OF_VECTORS) && !is_among(name, OF_NUMBERS))
+            .collect();
+        assert_eq!(unlisted, ["reflect", "rotate"]);
+    }
+}

@@ -325,6 +325,31 @@ fn a_real_race_under_shared_is_reported_by_checked_and_defined_elsewhere() {
     });
 }
 
+/// Only row 0 is read, and only row 1 is written.
+#[kernel]
+fn pick_from_first_row(u: &mut Field<(f32, i64, u8), 2>, picks: &Field<i32, 1>) {
+    #[shared(u)]
+    for i in picks.indices() {
+        if picks[i] >= 0 {
+            u[[1, i]] = u[[0, picks[i]]];
+        }
+    }
+}
+
+#[test]
+fn a_loop_gathers_from_a_field_that_it_writes() {
+    each_device_and_length(|on, n| {
+        let cell = |[row, i]: [i32; 2]| ((i + row) as f32, i64::from(i) << 33, (i - row) as u8);
+        let pick = |i: i32| if i % 5 == 3 { i32::MIN } else { scrambled(i, n as i32) };
+        let mut u = on.field([2, n], cell);
+        pick_from_first_row(&mut u, &on.field([n], |[i]| pick(i)));
+        assert_cells(
+            &u,
+            |[row, i]| if row == 1 && pick(i) >= 0 { cell([0, pick(i)]) } else { cell([row, i]) },
+        );
+    });
+}
+
 #[kernel]
 fn wrap_boundary(u: &mut Field<i32, 2>) {
     let last = u.extent(1) - 1;
