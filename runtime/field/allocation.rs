@@ -49,12 +49,7 @@ impl Allocation {
             NonNull::new(unsafe { if ZEROED { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } })?;
         // SAFETY: the step is less than `align`, which leaves `used.max(advised)` bytes of the block.
         let aligned = unsafe { start.add(start.addr().get().wrapping_neg() % align) };
-        #[cfg(all(target_os = "linux", not(miri)))]
-        if huge {
-            // SAFETY: the range is inside the block, and this advice changes no contents. A refusal only
-            // costs speed.
-            unsafe { libc::madvise(aligned.as_ptr().cast(), advised, libc::MADV_HUGEPAGE) };
-        }
+        advise_huge_pages(aligned.as_ptr(), advised);
         // SAFETY: `stagger <= used`.
         Some((Self { start, layout }, unsafe { aligned.add(stagger) }))
     }
@@ -75,6 +70,27 @@ impl Drop for Allocation {
         if self.layout.size() != 0 {
             // SAFETY: both constructors record a block of the global allocator with its own layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        }
+    }
+}
+
+/// A vector of zeros to fill. A long one comes fresh from the system each time, and faulting it in by small pages
+/// would cost more than a pass over it does.
+pub(crate) fn zeroed_vec<T: Copy + Default>(len: usize) -> Vec<T> {
+    let mut zeros = vec![T::default(); len];
+    advise_huge_pages(zeros.as_mut_ptr().cast(), size_of_val(&zeros[..]));
+    zeros
+}
+
+/// Asks for huge pages wherever a whole one fits in a range.
+fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        // SAFETY: this advice changes no contents, whatever the range. A refusal only costs speed.
+        unsafe {
+            libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
         }
     }
 }

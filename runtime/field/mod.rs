@@ -32,6 +32,7 @@ use crate::device::{Device, Engine};
 use crate::error::Error;
 use crate::value::Element;
 use crate::value::planes::Addresses;
+pub(crate) use allocation::zeroed_vec;
 pub(crate) use buffer::{Buffer, Excerpt, Identity};
 pub use builder::FieldBuilder;
 pub(crate) use form::Form;

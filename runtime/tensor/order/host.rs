@@ -9,7 +9,7 @@ use super::radix::{Item, SHARE, Spread, cut, each_share, sort_small, sorted};
 use super::{Grouping, Groups, Lines};
 use crate::autodiff::unattended;
 use crate::error::Error;
-use crate::field::Field;
+use crate::field::{Field, zeroed_vec};
 use crate::value::Prim;
 
 pub(super) fn argsort<T: Prim>(keys: &Field<T, 1>, length: usize) -> Result<Field<i32, 1>, Error> {
@@ -34,7 +34,7 @@ fn sort_rows<I: Item, T: Prim>(cells: &[T], length: usize) -> Vec<i32> {
             order.iter_mut().zip(&items).for_each(|(slot, item)| *slot = item.position() as i32);
         }
     };
-    let (mut order, size) = (vec![0; cells.len()], (SHARE / 4 / length).max(1) * length);
+    let (mut order, size) = (zeroed_vec(cells.len()), (SHARE / 4 / length).max(1) * length);
     if cells.len() <= size {
         sort((&mut order, cells));
     } else {
@@ -112,8 +112,8 @@ fn group<I: Item>(
     };
     let counts = each_share(items.len(), |share| share.filter(|&k| starts_group(k)).count());
     let total = counts.iter().sum();
-    let (mut index, mut starts) = (vec![0; total], vec![0; total]);
-    let inverse = vec![0; if grouping == Grouping::Values { 0 } else { items.len() }];
+    let (mut index, mut starts) = (zeroed_vec(total), zeroed_vec(total));
+    let inverse = zeroed_vec(if grouping == Grouping::Values { 0 } else { items.len() });
     let inverse: Vec<_> = inverse.into_iter().map(AtomicI32::new).collect();
     let firsts = counts.iter().scan(0, |before, &count| Some(std::mem::replace(before, *before + count)));
     let parts = cut(&mut index, counts.iter().copied()).zip(cut(&mut starts, counts.iter().copied()));

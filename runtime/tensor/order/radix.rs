@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::field::zeroed_vec;
+
 /// The items that one thread takes at once.
 pub(super) const SHARE: usize = 1 << 16;
 const INSERTED: usize = 24;
@@ -123,11 +125,12 @@ pub(super) fn sorted<I: Item>(len: usize, key: impl Fn(usize) -> u64 + Sync) -> 
         return items;
     }
     let spread = Spread::of(len, &key);
+    let mut items = zeroed_vec(len);
     if spread.is_sorted {
-        return (0..len).into_par_iter().map(item).collect();
+        (0..len).into_par_iter().map(item).collect_into_vec(&mut items);
+    } else {
+        distribute(&mut items, spread, item);
     }
-    let mut items = vec![I::default(); len];
-    distribute(&mut items, spread, item);
     items
 }
 
