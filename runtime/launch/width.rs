@@ -72,9 +72,9 @@ impl<I: Isa> Width for I {
 
     #[inline(always)]
     fn enter(self, task: &Task, _: bool, work: impl FnOnce(&Lanes<I>)) {
-        // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a field that is too long.
-        self.body(
+        self.whole_loop(
             #[inline(always)]
+            // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a field that is too long.
             || work(&unsafe { Lanes::new(self, task) }),
         );
     }

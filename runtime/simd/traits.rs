@@ -28,10 +28,14 @@ pub trait Isa: Copy + Send + Sync + 'static {
     /// Runs one operation with the features on. LLVM simplifies it once and inlines the result, which
     /// builds faster than `#[inline(always)]` all the way down.
     fn op<R>(self, f: impl FnOnce() -> R) -> R;
-    /// The same under another symbol, for kernel and `#[func]` bodies, which may stay out of line.
+    /// The same under another symbol, for `#[func]` bodies, which may stay out of line.
     fn body<R>(self, f: impl FnOnce() -> R) -> R;
     /// The same, never inlined.
     fn apart<R>(self, f: impl FnOnce() -> R) -> R;
+    /// The same for a parallel loop. Rustc puts a function that is never inlined into the codegen unit of its own
+    /// module, so the loops of each instruction set compile on a core of their own. That module is not `apart`'s,
+    /// because within one unit LLVM inlines a function with CPU features in spite of the attribute.
+    fn whole_loop(self, f: impl FnOnce());
 
     /// Asks for the cache line at `address`, which need not be valid.
     fn prefetch(self, address: *const u8);

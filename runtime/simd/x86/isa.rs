@@ -67,6 +67,14 @@ macro_rules! instruction_set {
             }
         }
 
+        mod loops {
+            $(#[target_feature(enable = $feature)])*
+            #[inline(never)]
+            pub(super) fn whole_loop(f: impl FnOnce()) {
+                f()
+            }
+        }
+
         impl Isa for $isa {
             const LANES: usize = LANES;
             type Mask = Truths;
@@ -81,6 +89,11 @@ macro_rules! instruction_set {
             }
 
             entries!([$($feature),*] #[inline] op #[inline] body #[inline(never)] apart);
+
+            #[inline(always)]
+            fn whole_loop(self, f: impl FnOnce()) {
+                proven!(loops::whole_loop(f))
+            }
 
             #[inline(always)]
             fn prefetch(self, address: *const u8) {
