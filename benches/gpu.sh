@@ -26,9 +26,9 @@ trap 'rm -rf "$stage"' EXIT
 collect "$stage/tests" test $(printf -- '--test %s ' gpu kernels fields layouts library tape derivatives tensors tensor_cases)
 collect "$stage" bench --bench workloads
 
-# The executables are much alike, so they shrink well together.
+# The executables are much alike, so they shrink well together under the largest dictionary.
 mkdir -p "$out"
-tar -C "$stage" -c . | xz -T0 -6 >"$out/programs.tar.xz"
+tar -C "$stage" -c . | xz -T0 -9 >"$out/programs.tar.xz"
 git ls-files -z benches/peers | xargs -0 cp --parents -t "$out"
 
 cat >"$out/run" <<'END'
