@@ -1,9 +1,10 @@
 //! Every failure that a caller can handle. A message names the cause, the values that clashed and the way
 //! out; calls that cannot return an error panic with the same text.
 
-use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
+use std::path::PathBuf;
+use std::{fmt, io};
 
 use crate::autodiff::GradientReport;
 use crate::device::Simd;
@@ -211,6 +212,32 @@ pub enum Error {
         /// The bytes that the tape held when it gave up.
         reached: usize,
     },
+    /// Points, a mesh or a picture cannot be used as they are.
+    #[non_exhaustive]
+    InvalidInput {
+        /// What is wrong, and the way out.
+        reason: String,
+    },
+    /// An iterative solver stopped short of its tolerance.
+    #[non_exhaustive]
+    NotConverged {
+        /// The iterations that it took.
+        iterations: usize,
+        /// The norm of the last residual, relative to that of the right side.
+        residual: f64,
+        /// Why it stopped, and the way out.
+        reason: &'static str,
+    },
+    /// A file cannot be read or written.
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The system's kind of failure, or `InvalidData` if the contents are at fault.
+        kind: io::ErrorKind,
+        /// What failed, and the way out.
+        reason: String,
+    },
 }
 
 impl fmt::Display for Error {
@@ -324,6 +351,12 @@ impl fmt::Display for Error {
                  raise the limit to hold a few dozen copies of the fields that change, and give `grad` to \
                  every kernel in the recording so that it can be run again"
             ),
+            Self::InvalidInput { reason } => f.write_str(reason),
+            Self::NotConverged { iterations, residual, reason } => write!(
+                f,
+                "the solver stopped after {iterations} iterations with a relative residual of {residual:.1e}: {reason}"
+            ),
+            Self::File { path, reason, .. } => write!(f, "{}: {reason}", path.display()),
         }
     }
 }

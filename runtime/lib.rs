@@ -18,6 +18,8 @@ pub mod math;
 #[allow(missing_docs)]
 mod mode;
 mod simd;
+pub mod solve;
+pub mod spatial;
 pub mod tensor;
 #[allow(missing_docs)]
 mod value;

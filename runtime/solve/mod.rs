@@ -1,0 +1,1 @@
+//! Solves linear systems that are given as kernels.

@@ -1,0 +1,1 @@
+//! Finds what is near a point or along a ray.
