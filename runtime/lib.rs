@@ -10,6 +10,7 @@ mod error;
 mod field;
 #[allow(missing_docs)]
 mod gpu;
+pub mod io;
 #[allow(missing_docs)]
 mod lang;
 #[allow(missing_docs)]
@@ -17,6 +18,8 @@ mod launch;
 pub mod math;
 #[allow(missing_docs)]
 mod mode;
+#[cfg(feature = "image")]
+pub mod picture;
 mod simd;
 pub mod solve;
 pub mod spatial;

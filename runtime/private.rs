@@ -20,7 +20,9 @@ pub use crate::launch::{
     count_leaves, has_own_methods,
 };
 pub use crate::mode::{Dual, Mode, One, Permission, constant_in, plain};
-pub use crate::value::{Part, Record, V, Value, Zip, is_member, no_such_member, op, path_to, retyped};
+pub use crate::value::{
+    Outline, Part, Record, V, Value, Zip, is_member, no_such_member, op, path_to, retyped,
+};
 pub use crate::{
     __dispatch as dispatch, __dispatch_dual as dispatch_dual, __holds_fields as holds_fields,
     __unroll as unroll,

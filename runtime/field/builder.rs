@@ -195,7 +195,12 @@ impl<T: Element, const N: usize> Field<T, N> {
         if expected != found {
             return Err(Error::LengthMismatch { shape: shape.to_vec(), expected, found });
         }
-        Self::builder(shape).collect(|_| values.into_iter())
+        Self::from_values(shape, values.into_iter())
+    }
+
+    /// Returns a field of `values` in row-major order, with zeros after the last.
+    pub(crate) fn from_values(shape: [usize; N], values: impl Iterator<Item = T>) -> Result<Self, Error> {
+        Self::builder(shape).collect(|_| values)
     }
 }
 

@@ -92,6 +92,13 @@ impl<T: Element, const N: usize> Field<T, N> {
         self.cells()
     }
 
+    /// The cells in row-major order, which `method` is taking to the host.
+    #[track_caller]
+    pub(crate) fn values(&self, method: &'static str) -> impl Iterator<Item = T> {
+        self.note_read(method);
+        self.storage.values(self.shape)
+    }
+
     #[track_caller]
     pub(super) fn cells(&self) -> Vec<T> {
         or_panic(self.storage.to_vec(self.shape).map_err(|refusal| refusal.for_shape(&self.shape())))

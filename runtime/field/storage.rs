@@ -108,6 +108,14 @@ impl<T: Element> Storage<T> {
         Ok(values)
     }
 
+    /// The same, one at a time.
+    #[track_caller]
+    pub fn values<const N: usize>(&self, shape: Shape<N>) -> impl Iterator<Item = T> {
+        self.addresses().all_on_host(Need::Read);
+        let (in_order, mut cells) = (shape.is_row_major(), shape.cells());
+        (0..self.len()).map_while(move |k| Some(self.read(if in_order { k } else { cells.next()? })))
+    }
+
     /// The addresses of row-major planes, with a constant step so that a loop over them vectorises.
     #[inline(always)]
     fn planes_in_order<const N: usize>(&self, shape: Shape<N>) -> Option<Addresses> {

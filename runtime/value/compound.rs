@@ -1,6 +1,6 @@
 //! Arrays and tuples as values.
 
-use super::{Element, Part, V, Value, Zip, unrolled};
+use super::{Element, Outline, Part, V, Value, Zip, unrolled};
 use crate::mode::{Mode, One};
 
 // SAFETY: each member is walked once.
@@ -46,8 +46,9 @@ impl<T: Element, const N: usize> Element for [T; N] {
         items
     }
 
-    fn outline() -> Vec<Part> {
-        (0..N).map(|k| Part::of::<Self, T>(format!("[{k}]"), |array| &array[k])).collect()
+    fn outline() -> Outline {
+        let parts = (0..N).map(|k| Part::of::<Self, T>(format!("[{k}]"), |array| &array[k])).collect();
+        Outline::Array { shape: vec![N], item: T::outline, parts }
     }
 }
 
@@ -83,8 +84,8 @@ macro_rules! tuples {
                 ($($t::lower(value.$k),)*)
             }
 
-            fn outline() -> Vec<Part> {
-                vec![$(Part::of::<Self, $t>(concat!(".", $k), |tuple| &tuple.$k)),*]
+            fn outline() -> Outline {
+                Outline::Struct(vec![$(Part::of::<Self, $t>(concat!(".", $k), |tuple| &tuple.$k)),*])
             }
         }
     )* };

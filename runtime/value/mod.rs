@@ -16,7 +16,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::mode::{Handle, Mode, One, Permission};
 pub(crate) use compound::filled;
-pub use outline::{Part, path_to};
+pub use outline::{Outline, Part, path_to};
 pub(crate) use prim::convert;
 pub use prim::{Bits, Class, Integer, Prim, Real, Scalar};
 pub use record::{Optional, Record, is_member, no_such_member, retyped};
@@ -122,11 +122,8 @@ pub trait Element: Value + Copy + Send + Sync + 'static {
     fn lift(value: Self) -> V<Self, One>;
     #[doc(hidden)]
     fn lower(value: V<Self, One>) -> Self;
-    /// The parts that source code can name. A number has none, and neither has an enum.
     #[doc(hidden)]
-    fn outline() -> Vec<Part> {
-        Vec::new()
-    }
+    fn outline() -> Outline;
 }
 
 /// Gives every lane of `cx` the same value.

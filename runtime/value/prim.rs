@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
 
-use super::{Element, V, Value, Zip, op};
+use super::{Element, Outline, V, Value, Zip, op};
 use crate::mode::{Mode, OnLanes, One};
 use crate::simd::Maths;
 
@@ -139,6 +139,9 @@ macro_rules! leaf {
             #[inline(always)]
             fn lower(value: V<Self, One>) -> Self {
                 *value
+            }
+            fn outline() -> Outline {
+                Outline::Number(Class::$class, size_of::<Self>())
             }
         }
 

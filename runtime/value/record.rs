@@ -8,7 +8,7 @@
 
 use std::any::TypeId;
 
-use super::{Element, V, Value, Zip};
+use super::{Element, Outline, Part, V, Value, Zip};
 use crate::mode::{Mode, One};
 
 /// An element that has named members or variants. A struct has one variant.
@@ -80,6 +80,11 @@ impl<T: Element> Element for Option<T> {
     #[inline(always)]
     fn lower(value: V<Self, One>) -> Self {
         value.some.then_some(T::lower(value.value))
+    }
+
+    fn outline() -> Outline {
+        let members = vec![Part::of::<Self, T>(".value", |option| &option.value)];
+        Outline::Enum { variants: 2, tag: Part::of::<Self, bool>(".is_some", |option| &option.some), members }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-use super::{Element, Part, Scalar, V, Value, Zip, filled, unrolled};
+use super::{Element, Outline, Part, Scalar, V, Value, Zip, filled, unrolled};
 use crate::mode::{Mode, One};
 
 /// A short vector, on the host and in kernels.
@@ -87,9 +87,10 @@ impl<T: Scalar, const N: usize> Element for Vector<T, N> {
         Vector { items: Element::lower(V::new(value.items)) }
     }
 
-    fn outline() -> Vec<Part> {
+    fn outline() -> Outline {
         let name = |k: usize| if N <= 4 { [".x", ".y", ".z", ".w"][k].to_owned() } else { format!("[{k}]") };
-        (0..N).map(|k| Part::of::<Self, T>(name(k), |v| &v.items[k])).collect()
+        let parts = (0..N).map(|k| Part::of::<Self, T>(name(k), |v| &v.items[k])).collect();
+        Outline::Array { shape: vec![N], item: T::outline, parts }
     }
 }
 
@@ -121,9 +122,10 @@ impl<T: Scalar, const R: usize, const C: usize> Element for Matrix<T, R, C> {
         Matrix { items: value.items.map(|row| Element::lower(V::new(row))) }
     }
 
-    fn outline() -> Vec<Part> {
+    fn outline() -> Outline {
         let entry = |r: usize, c: usize| Part::of::<Self, T>(format!("[[{r}, {c}]]"), |m| &m.items[r][c]);
-        (0..R * C).map(|k| entry(k / C, k % C)).collect()
+        let parts = (0..R * C).map(|k| entry(k / C, k % C)).collect();
+        Outline::Array { shape: vec![R, C], item: T::outline, parts }
     }
 }
 

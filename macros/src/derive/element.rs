@@ -12,6 +12,8 @@ use crate::types::{erroneous, has_arguments, is_erroneous, is_heap, type_name};
 /// A variant, or a whole struct.
 struct Variant {
     path: TokenStream,
+    /// What precedes a member's name in the outline: `.Glass.` if there are several variants, else `.`.
+    prefix: String,
     /// Each member, with its position among the slots.
     members: Vec<(Member, usize)>,
 }
@@ -66,21 +68,21 @@ fn mentions(tokens: TokenStream, names: &[&Ident]) -> bool {
 /// The variants and their members. With several variants, the last slot is the tag.
 fn variants(input: &DeriveInput) -> Result<(Vec<Variant>, Vec<Slot>)> {
     let listed: Vec<_> = match &input.data {
-        Data::Struct(data) => vec![(quote!(Self), &data.fields)],
+        Data::Struct(data) => vec![(quote!(Self), &input.ident, &data.fields)],
         Data::Enum(data) if data.variants.is_empty() => {
             return Err(Error::new(input.ident.span(), "an element needs a value; give this enum a variant"));
         }
         Data::Enum(data) => data
             .variants
             .iter()
-            .map(|syn::Variant { ident, fields, .. }| (quote!(Self::#ident), fields))
+            .map(|syn::Variant { ident, fields, .. }| (quote!(Self::#ident), ident, fields))
             .collect(),
         Data::Union(data) => {
             return Err(Error::new(data.union_token.span, "a union cannot be an element; use an enum"));
         }
     };
     let (mut variants, mut slots, tagged) = (Vec::new(), Vec::new(), listed.len() > 1);
-    for (path, fields) in listed {
+    for (path, ident, fields) in listed {
         let mut members = Vec::new();
         for (field, member) in fields.iter().zip(fields.members()) {
             let refused = refusal(&field.ty).map(|message| erroneous(Error::new_spanned(&field.ty, message)));
@@ -89,7 +91,8 @@ fn variants(input: &DeriveInput) -> Result<(Vec<Variant>, Vec<Slot>)> {
             members.push((member, slots.len()));
             slots.push(Slot { vis: vis.clone(), name, ty: refused.unwrap_or_else(|| field.ty.clone()) });
         }
-        variants.push(Variant { path, members });
+        let prefix = if tagged { format!(".{ident}.") } else { ".".into() };
+        variants.push(Variant { path, prefix, members });
     }
     if tagged {
         slots.push(Slot {
@@ -172,10 +175,7 @@ fn host(variants: &[Variant], slots: &[Slot]) -> TokenStream {
         let lowered = lowered(variant);
         at!(here()=> if *value.__tag == #tag { return #lowered; })
     });
-    let outline = slots.iter().filter(|_| !tagged).map(|Slot { name, .. }| {
-        let text = format!(".{}", name.to_token_stream());
-        at!(here()=> __rt::Part::of::<Self, _>(#text, |whole| &whole.#name))
-    });
+    let outline = outline(variants, slots);
     let (zero, first) = (variants[0].zero(), lowered(&variants[0]));
     at!(here()=>
         const ZERO: Self = #zero;
@@ -191,10 +191,26 @@ fn host(variants: &[Variant], slots: &[Slot]) -> TokenStream {
             #first
         }
 
-        fn outline() -> ::std::vec::Vec<__rt::Part> {
-            ::std::vec![#(#outline),*]
+        fn outline() -> __rt::Outline {
+            #outline
         }
     )
+}
+
+fn outline(variants: &[Variant], slots: &[Slot]) -> TokenStream {
+    let part = |text: String, slot: usize| {
+        let name = &slots[slot].name;
+        at!(here()=> __rt::Part::of::<Self, _>(#text, |whole| &whole.#name))
+    };
+    let members = variants.iter().flat_map(|Variant { prefix, members, .. }| {
+        members.iter().map(move |(member, slot)| part(format!("{prefix}{}", member.to_token_stream()), *slot))
+    });
+    let members = at!(here()=> ::std::vec![#(#members),*]);
+    if variants.len() == 1 {
+        return at!(here()=> __rt::Outline::Struct(#members));
+    }
+    let (count, tag) = (variants.len() as u32, part(".variant".into(), slots.len() - 1));
+    at!(here()=> __rt::Outline::Enum { variants: #count, tag: #tag, members: #members })
 }
 
 /// The searches are not forced inline, so that LLVM reduces each to a number before it meets any lanes.

@@ -1,0 +1,107 @@
+//! PNG, JPEG and GIF files.
+
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use image::{
+    ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, Rgba,
+};
+
+use super::pixel::byte;
+use super::{Picture, Pixel};
+use crate::error::Error;
+use crate::field::Field;
+use crate::io::file::{self, failed, invalid};
+
+/// A small file can claim any size, so an image that would take more than this is refused undecoded.
+const MOST_BYTES: u64 = 1 << 30;
+
+impl Picture {
+    /// Saves the picture as a `.png`, `.jpg` or `.gif` file. The file is replaced whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// If the path has another extension or cannot be written, or the picture has no pixels.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        encode(path.as_ref(), [self.height, self.width], 3, self.pixels.as_flattened())
+    }
+}
+
+impl<P: Pixel> Field<P, 2> {
+    /// Loads a PNG, a JPEG or the first frame of a GIF, upright and indexed `[row, column]` from the top left.
+    ///
+    /// Colour becomes grey for a scalar element. An element without opacity gets the image over black.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is no such image, or would take over 1 GiB when decoded.
+    pub fn load_image(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let image = decode(path.as_ref()).map_err(|error| failed(path.as_ref(), "read an image", error))?;
+        let pixels =
+            image.pixels().map(|pixel| P::from_rgba(pixel.0.map(|channel| f32::from(channel) / 65535.0)));
+        Self::from_values([image.height() as usize, image.width() as usize], pixels)
+    }
+
+    /// Saves the field, indexed `[row, column]` from the top left, as an image with 8 bits to a channel.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Picture::save`], and if the format cannot hold the element: JPEG has no opacity.
+    #[track_caller]
+    pub fn save_image(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let channels = |pixel| P::to_rgba(pixel).map(byte).into_iter().take(P::COUNT);
+        let bytes: Vec<u8> = self.values("save_image").flat_map(channels).collect();
+        encode(path.as_ref(), self.shape(), P::COUNT, &bytes)
+    }
+}
+
+fn plain(error: ImageError) -> io::Error {
+    match error {
+        ImageError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            invalid("it is truncated")
+        }
+        ImageError::IoError(error) => error,
+        ImageError::Limits(_) => {
+            invalid(format!("it would take over {MOST_BYTES} bytes when decoded; scale it down"))
+        }
+        ImageError::Unsupported(error) => invalid(format!("{error}; use PNG")),
+        other => invalid(other.to_string()),
+    }
+}
+
+fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
+    let reader = ImageReader::new(BufReader::new(file::open(path)?.0)).with_guessed_format()?;
+    let mut decoder = reader.into_decoder().map_err(plain)?;
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MOST_BYTES);
+    limits.reserve(decoder.total_bytes()).map_err(plain)?;
+    // Cameras store a picture as the sensor saw it, and say how to turn it.
+    let orientation = decoder.orientation().map_err(plain)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(plain)?;
+    image.apply_orientation(orientation);
+    Ok(image.into_rgba16())
+}
+
+fn encode(path: &Path, [height, width]: [usize; 2], channels: usize, bytes: &[u8]) -> Result<(), Error> {
+    file::save(path, &mut |out| {
+        let format = ImageFormat::from_path(path).ok().filter(ImageFormat::writing_enabled);
+        let format = format.ok_or_else(|| invalid("the name must end in `.png`, `.jpg` or `.gif`"))?;
+        let most = if format == ImageFormat::Png { i32::MAX as usize } else { u16::MAX.into() };
+        if ![width, height].iter().all(|side| (1..=most).contains(side)) {
+            return Err(invalid(format!(
+                "the picture is {width} by {height} pixels, and each side must be 1 to {most}"
+            )));
+        }
+        let spread: Vec<u8>;
+        let (bytes, color) = match channels {
+            1 if format == ImageFormat::Gif => {
+                spread = bytes.iter().flat_map(|&grey| [grey; 3]).collect();
+                (&spread[..], ColorType::Rgb8)
+            }
+            1 => (bytes, ColorType::L8),
+            3 => (bytes, ColorType::Rgb8),
+            _ => (bytes, ColorType::Rgba8),
+        };
+        image::write_buffer_with_format(out, bytes, width as u32, height as u32, color, format).map_err(plain)
+    })
+}
