@@ -169,3 +169,51 @@ fn opening_none_is_a_fault_in_the_lanes_that_are_on() {
         assert_faults(&["insist", "every {cell} is set"], || insist(&gap, true));
     });
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+struct Coated {
+    material: Material,
+}
+
+#[func]
+impl Material {
+    fn fade(&mut self) {
+        if let Self::Diffuse(colour, rough) = self {
+            *rough = colour.dot(*colour);
+        }
+    }
+}
+
+#[func]
+impl Coated {
+    fn polish(&mut self) {
+        match &mut self.material {
+            Material::Glass { ior } => *ior += 1.0,
+            Material::Layered { top, .. } => _ = top.take(),
+            other => other.fade(),
+        }
+    }
+}
+
+#[kernel]
+fn polish_all(cells: &mut Field<Coated, 1>) {
+    for i in cells.indices() {
+        cells[i].polish();
+    }
+}
+
+#[test]
+fn a_member_of_a_variant_that_is_bound_by_reference_takes_methods_and_writes() {
+    each_device_and_length(|on, n| {
+        let mut cells = on.field([n], |[i]| Coated { material: material_by_rust(i) });
+        polish_all(&mut cells);
+        assert_cells(&cells, |[i]| Coated {
+            material: match material_by_rust(i) {
+                Material::Empty => Material::Empty,
+                Material::Glass { ior } => Material::Glass { ior: ior + 1.0 },
+                Material::Diffuse(colour, _) => Material::Diffuse(colour, colour.x * colour.x + 5.0),
+                Material::Layered { side, .. } => Material::Layered { top: None, side },
+            },
+        });
+    });
+}

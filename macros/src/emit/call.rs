@@ -63,9 +63,9 @@ impl Emitter<'_> {
                     at!(self.span(*var)=> &#name)
                 }
                 Argument::Lent(place) => {
-                    let (copy, root) = (self.fresh("lent", place.span), self.root(place));
+                    let copy = self.fresh("lent", place.span);
                     let value =
-                        self.visit(place, false, |slot| at!(place.span=> __rt::lend(&cx, &#root, &#slot)));
+                        self.with_root(place, |root, slot| at!(place.span=> __rt::lend(&cx, &#root, &#slot)));
                     before.extend(at!(place.span=> let mut #copy = #value;));
                     let write = |slot: &_| at!(place.span=> __rt::write_back(&cx, &mut #slot, &#copy.value));
                     let write = self.visit(place, true, write);

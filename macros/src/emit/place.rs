@@ -37,7 +37,7 @@ fn member(whole: TokenStream, step: &Step, span: Span) -> TokenStream {
 }
 
 impl Emitter<'_> {
-    pub(super) fn root(&self, place: &Place) -> TokenStream {
+    fn root(&self, place: &Place) -> TokenStream {
         let mut root = self.var(place.root);
         root.set_span(root.span().located_at(place.span));
         root.into_token_stream()
@@ -53,11 +53,28 @@ impl Emitter<'_> {
     pub(super) fn check_written(&mut self, place: &Place) -> Option<TokenStream> {
         let has_member = place.steps.iter().any(|step| matches!(step, Step::Member(_)));
         (has_member && self.function.vars[place.root].borrowed).then(|| {
-            let root = self.root(place);
             let check =
-                self.visit(place, false, |slot| at!(place.span=> __rt::check_written(&#root, &#slot)));
+                self.with_root(place, |root, slot| at!(place.span=> __rt::check_written(&#root, &#slot)));
             at!(place.span=> if false { #check; })
         })
+    }
+
+    /// Applies `action` to the root of a place and to its last step, both of which it may borrow.
+    pub(super) fn with_root(
+        &mut self,
+        place: &Place,
+        action: impl FnOnce(&TokenStream, &TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let root = self.root(place);
+        if place.indices().next().is_none()
+            && place.steps.iter().any(|step| matches!(step, Step::Variant(..)))
+        {
+            // The way to a variant's member borrows the root mutably, so that has to end first.
+            let (part, value) = (self.fresh("part", place.span), self.read(place));
+            let action = action(&root, &part.to_token_stream());
+            return at!(place.span=> { let #part = #value; #action });
+        }
+        self.visit(place, false, |slot| action(&root, slot))
     }
 
     /// Walks to the last step of a place, applies `action` to it, and with `writes` puts the steps back.
