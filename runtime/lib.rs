@@ -24,6 +24,7 @@ mod simd;
 pub mod solve;
 pub mod spatial;
 pub mod tensor;
+pub mod tutorial;
 #[allow(missing_docs)]
 mod value;
 
@@ -65,6 +66,8 @@ pub mod guide {
     pub mod tensors {}
     #[doc = include_str!("../docs/devices.md")]
     pub mod devices {}
+    #[doc = include_str!("../docs/porting.md")]
+    pub mod porting {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`
