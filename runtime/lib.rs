@@ -64,6 +64,8 @@ pub mod guide {
     pub mod autodiff {}
     #[doc = include_str!("../docs/tensors.md")]
     pub mod tensors {}
+    #[doc = include_str!("../docs/solvers.md")]
+    pub mod solvers {}
     #[doc = include_str!("../docs/devices.md")]
     pub mod devices {}
     #[doc = include_str!("../docs/porting.md")]

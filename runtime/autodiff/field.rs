@@ -119,6 +119,22 @@ impl<T: Element, const N: usize> Field<T, N> {
         Ok(self.around(&tangents, ".dual", Lineage::of(lineage)))
     }
 
+    /// The values go into something that has no derivative, which fails each of this thread's scopes that tracks them.
+    #[track_caller]
+    pub(crate) fn end_derivatives(&self, reason: &str) {
+        let Some(mut state) = self.lineage().state().filter(|_| scope::is_open()) else { return };
+        let (context, site) = (Context::current(), Location::caller());
+        for scope in context.scopes().filter(|_| !context.paused) {
+            let is_tracked = match scope.direction {
+                Direction::Reverse => state.node(&context, self.form()).is_some(),
+                Direction::Forward => state.tangents(&context).is_some(),
+            };
+            if is_tracked {
+                scope.lose(site, reason.to_owned());
+            }
+        }
+    }
+
     pub(super) fn mark(&self) -> Option<Arc<Mark>> {
         self.lineage().state()?.mark.clone()
     }
