@@ -70,6 +70,8 @@ pub mod guide {
     pub mod devices {}
     #[doc = include_str!("../docs/porting.md")]
     pub mod porting {}
+    #[doc = include_str!("../docs/profiling.md")]
+    pub mod profiling {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`

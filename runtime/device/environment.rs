@@ -6,6 +6,7 @@ use super::{Device, Simd};
 use crate::error::Error;
 
 const DEVICE: &str = "FIELDLOOM_DEVICE";
+const PROFILE: &str = "FIELDLOOM_PROFILE";
 const SIMD: &str = "FIELDLOOM_SIMD";
 
 /// The device for fields that name none.
@@ -20,7 +21,15 @@ pub(super) fn simd() -> Result<Simd, Error> {
     CHOICE.clone()
 }
 
+/// Whether launches are timed, and printed at exit.
+pub(crate) fn profile() -> Result<bool, Error> {
+    static CHOICE: LazyLock<Result<bool, Error>> = LazyLock::new(read_profile);
+    CHOICE.clone()
+}
+
 fn read_device() -> Result<Device, Error> {
+    // A launch can only panic, so the first field brings this error.
+    profile()?;
     // Read even for `checked`, so that a misspelt level does not wait for the release build to show.
     let cpu = Device::on_lanes(simd()?);
     let Some(value) = read(DEVICE) else {
@@ -46,6 +55,16 @@ fn read_simd() -> Result<Simd, Error> {
     match Simd::NAMES.iter().position(|name| name.eq_ignore_ascii_case(&value)) {
         Some(level) => Ok(Simd::best_up_to(Simd::ALL[level])),
         None => Err(Error::InvalidVariable { variable: SIMD, value, valid: &Simd::NAMES }),
+    }
+}
+
+fn read_profile() -> Result<bool, Error> {
+    match read(PROFILE).as_deref() {
+        None | Some("0") => Ok(false),
+        Some("1") => Ok(true),
+        Some(value) => {
+            Err(Error::InvalidVariable { variable: PROFILE, value: value.into(), valid: &["0", "1"] })
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Device`] only ever names an instruction set that this CPU has: every constructor checks.
 
-mod environment;
+pub(crate) mod environment;
 mod level;
 
 use std::fmt;
@@ -187,7 +187,7 @@ impl Default for Device {
     ///
     /// # Panics
     ///
-    /// If `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid, or names a GPU that does not open.
+    /// If `FIELDLOOM_DEVICE`, `FIELDLOOM_SIMD` or `FIELDLOOM_PROFILE` is invalid, or the first names a GPU that does not open.
     #[track_caller]
     fn default() -> Self {
         or_panic(Self::try_default())

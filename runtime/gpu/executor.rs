@@ -6,16 +6,18 @@
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use super::Queue;
 use super::interpret::Interpreter;
 use super::ir::{Id, Kind, Ty};
 use super::launch::{Launch, Reduced};
 use super::lower::Grid;
 use super::recorder::Recorder;
-use super::staging::Staging;
-use super::{Gpu, Queue};
+use super::staging::{Cache, Staging};
+use super::usage::usages;
 use crate::error::Error;
+use crate::launch::profile::Probe;
 use crate::launch::{
     Cost, Domain, Drain, Executor, Partials, Plan, Role, Space, SurveyBody, Task, Totals, cpu,
 };
@@ -59,7 +61,7 @@ type Start = Result<(usize, usize), Arc<Staging>>;
 
 /// One attempt to stage a loop.
 pub struct Attempt<'a> {
-    gpu: &'static Gpu,
+    cache: &'a Cache,
     the_loop: TypeId,
     space: &'a Space,
     is_dense: bool,
@@ -81,7 +83,6 @@ impl Attempt<'_> {
             recorder.counts[k] = axis.count;
         }
         let start = self
-            .gpu
             .cache
             .find(self.the_loop, &recorder)
             .map_or(Ok((recorder.key.len(), recorder.words.len())), Err);
@@ -206,20 +207,57 @@ pub(super) struct Loop {
 
 pub(super) type Work<'a> = &'a dyn Fn(Staged, &Attempt);
 
+fn is_on_host(plan: &Plan, is_ordered: bool) -> bool {
+    is_ordered || plan.one_thread && plan.role != Role::Forward
+}
+
 impl Loop {
     fn run(&self, task: &Task, plan: Option<Plan>, work: Work) -> Totals {
-        let (gpu, plan) = (task.gpu.expect("a launch on a GPU has one"), plan.unwrap_or_default());
-        let (trace, mut totals) = (task.trace, Totals::of_one_block(self.leaves));
-        let is_ordered = trace.is_some_and(|trace| trace.is_ordered(&plan));
-        if !self.space.has_iterations(task, self.site) || plan.role == Role::Rehearsal && !is_ordered {
+        if !self.space.has_iterations(task, self.site) {
             return Totals::default();
         }
-        trace.inspect(|trace| drop(trace.discarded.replace(plan.discarded.clone())));
-        let staged = self.stage(task, gpu, work);
-        trace.inspect(|trace| drop(trace.discarded.take()));
+        let plan = plan.unwrap_or_default();
+        if let Some(probe) = task.dry_run() {
+            return self.inspect(task, probe, &plan, work);
+        }
+        let is_ordered = task.trace.is_some_and(|trace| trace.is_ordered(&plan));
+        let totals = match plan.role {
+            Role::Rehearsal if !is_ordered => Totals::default(),
+            _ => self.launch(task, &plan, is_ordered, work),
+        };
+        task.probe.inspect(|probe| probe.ran(&totals, is_on_host(&plan, is_ordered)));
+        totals
+    }
+
+    /// Stages the loop for a profile, whatever device it has run on.
+    fn inspect(&self, task: &Task, probe: &Probe, plan: &Plan, work: Work) -> Totals {
+        static CACHE: LazyLock<Cache> = LazyLock::new(Cache::default);
+        let (staging, recorder) = self
+            .stage_as_planned(task, &CACHE, plan, work)
+            .unwrap_or_else(|reason| task.fault(self.site, &reason));
+        probe.staged(self.site, plan, self.space.iterations(), &usages(&staging, &recorder))
+    }
+
+    fn stage_as_planned(
+        &self,
+        task: &Task,
+        cache: &Cache,
+        plan: &Plan,
+        work: Work,
+    ) -> Result<(Arc<Staging>, Recorder), String> {
+        task.trace.inspect(|trace| drop(trace.discarded.replace(plan.discarded.clone())));
+        let staged = self.stage(task, cache, work);
+        task.trace.inspect(|trace| drop(trace.discarded.take()));
+        staged
+    }
+
+    fn launch(&self, task: &Task, plan: &Plan, is_ordered: bool, work: Work) -> Totals {
+        let gpu = task.gpu.expect("a launch on a GPU has one");
+        let (trace, mut totals) = (task.trace, Totals::of_one_block(self.leaves));
+        let staged = self.stage_as_planned(task, &gpu.cache, plan, work).map_err(|reason| gpu.error(reason));
         let outcome = staged.and_then(|(staging, recorder)| {
             let mut take = |(leaf, code, ty, bits): Reduced| totals.take_bits(leaf as usize, code, ty, bits);
-            if is_ordered || plan.one_thread && plan.role != Role::Forward {
+            if is_on_host(plan, is_ordered) {
                 let (mut interpreter, iterations) =
                     (Interpreter::new(task, &staging, &recorder, &mut take), self.space.iterations());
                 match trace.filter(|_| is_ordered) {
@@ -240,12 +278,7 @@ impl Loop {
         }
     }
 
-    pub fn stage(
-        &self,
-        task: &Task,
-        gpu: &'static Gpu,
-        work: Work,
-    ) -> Result<(Arc<Staging>, Recorder), Error> {
+    pub fn stage(&self, task: &Task, cache: &Cache, work: Work) -> Result<(Arc<Staging>, Recorder), String> {
         let mut unknown = None;
         for specialised in [false, true] {
             let (recorder, start) = (RefCell::new(Recorder::new(specialised)), Cell::new(None));
@@ -253,7 +286,7 @@ impl Loop {
                 u64::from(specialised) + 2 * u64::from(task.is_quiet()) + 4 * u64::from(task.is_traced()),
             );
             let attempt = Attempt {
-                gpu,
+                cache,
                 the_loop: self.id,
                 space: &self.space,
                 is_dense: self.is_dense,
@@ -272,13 +305,13 @@ impl Loop {
                 let shape = (self.space.axes().len(), Grid::counter(self.space.iterations()));
                 let staging =
                     Staging::new(&mut recorder, task.kernel.unwrap_or("fieldloom"), shape, is_repeatable);
-                return Ok((gpu.cache.keep(self.id, staging), recorder));
+                return Ok((cache.keep(self.id, staging), recorder));
             }
         }
         let (site, list) = unknown.copied().unwrap_or_default();
-        Err(gpu.error(format!(
+        Err(format!(
             "the index into the list `{list}` at {site} must be known at launch, from the kernel's arguments and the \
              counters of `for` loops; read it before the parallel loop, or stack the fields into one of higher rank"
-        )))
+        ))
     }
 }

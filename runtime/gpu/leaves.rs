@@ -39,7 +39,7 @@ pub(crate) unsafe fn change_leaves(
     let index = if cells.end < 1 << 31 { Ty::U32 } else { Ty::U64 };
     let space = Space::new([Axis { first: cells.start as i64, step: 1, count: cells.len() as u64 }]);
     let the_loop = Loop { site: "", id: TypeId::of::<Change>(), space, is_dense: true, leaves: 0 };
-    let (staging, recorder) = the_loop.stage(&Task::new(None), gpu, &|cx, attempt| {
+    let staged = the_loop.stage(&Task::new(None), &gpu.cache, &|cx, attempt| {
         let mut recorder = cx.recorder();
         let seat = |recorder: &mut super::Recorder, at, permission, slot| {
             recorder.seat(at, permission, (slot, None), [&[], &[]], &[]).expect("storage has a home")
@@ -69,7 +69,8 @@ pub(crate) unsafe fn change_leaves(
             let offset = program.constant(Ty::U32, offset as u64);
             program.effect(kind, ty, &[cell, offset, value]);
         }
-    })?;
+    });
+    let (staging, recorder) = staged.map_err(|reason| gpu.error(reason))?;
     let launch = Launch { queue: &Queue::current(gpu)?, staging: &staging, recorder: &recorder };
     launch.run(vec![Sharing::No; recorder.seats.len()]).map(drop)
 }

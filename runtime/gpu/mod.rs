@@ -27,6 +27,7 @@ mod recorder;
 mod staging;
 mod stream;
 mod ticket;
+mod usage;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -47,6 +48,7 @@ pub(crate) use queue::Queue;
 pub use raw::{Argument, RawKernel};
 pub(crate) use recorder::Recorder;
 pub use stream::Stream;
+pub(crate) use usage::{Spread, Usage};
 
 /// Which GPU: zero for wgpu, and from one up for CUDA's ordinals.
 pub(crate) type Number = u8;

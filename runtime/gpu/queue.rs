@@ -253,7 +253,7 @@ impl Queue {
     }
 
     /// Waits, unless this epoch has ended.
-    pub(super) fn finish(&self, epoch: u64) -> Result<(), Error> {
+    pub fn finish(&self, epoch: u64) -> Result<(), Error> {
         if self.epoch.load(Ordering::Acquire) > epoch {
             return Ok(());
         }

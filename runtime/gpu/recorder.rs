@@ -72,6 +72,8 @@ pub(crate) struct Recorder {
     /// The storage of each seat.
     pub(super) addresses: Vec<Addresses>,
     pub(super) reports: Vec<Report>,
+    /// Where each instruction that uses a view comes from.
+    pub(super) mentions: Vec<(Id, Mention)>,
     /// The iterations along each axis.
     pub(super) counts: [u64; MAX_RANK],
     /// Integers are constants and loops are written out, so that every index into a list is known.
@@ -204,6 +206,13 @@ impl Recorder {
         }
         self.report(outside, mention.0, index.to_vec(), Text::OutOfRange(shape, mention.1));
         cell.unwrap_or_else(|| self.program.constant(Ty::U32, 0))
+    }
+
+    /// Adds an instruction that uses a view.
+    pub(crate) fn access(&mut self, kind: Kind, ty: Ty, operands: &[Id], mention: Mention) -> Id {
+        let id = self.program.effect(kind, ty, operands);
+        self.mentions.push((id, mention));
+        id
     }
 
     pub(crate) fn check(&mut self, bad: Id, site: Site, subjects: Vec<Id>, message: Describe<String>) {

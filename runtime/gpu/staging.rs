@@ -3,14 +3,17 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::driver::{Compiled, Source};
-use super::ir::{BODY, Inst, Kind, Label, Program, Slice, Ty};
+use super::ir::{BODY, Id, Inst, Kind, Label, Program, Slice, Ty};
 use super::lower::{self, Choices, Layout};
 use super::recorder::{Recorder, Report, Seat};
+use super::usage::Accesses;
 use super::{Gpu, lock, print};
 use crate::error::Error;
+use crate::launch::profile;
+use crate::mode::Mention;
 
 /// The most stagings that are kept of one loop. One that is specialised has another for each set of integers.
 const MOST_PER_LOOP: usize = 256;
@@ -26,6 +29,9 @@ pub(super) struct Staging {
     pub counter: Ty,
     pub seats: Vec<Seat>,
     pub reports: Vec<Report>,
+    pub mentions: Vec<(Id, Mention)>,
+    /// Once a profile has asked.
+    pub accesses: OnceLock<Accesses>,
     /// The condition of each report.
     pub conditions: Slice,
     /// Every instruction that changes a view or a total.
@@ -122,6 +128,8 @@ impl Staging {
             counter,
             seats: recorder.seats.clone(),
             reports,
+            mentions: std::mem::take(&mut recorder.mentions),
+            accesses: OnceLock::new(),
             conditions: Slice::of(&program, conditions),
             writes,
             blocks,
@@ -137,6 +145,10 @@ impl Staging {
         if let Some((_, known)) = lock(&self.variants).iter().find(|known| known.0 == *choices) {
             return Ok(known.clone());
         }
+        profile::compiling(|| self.compile(gpu, choices))
+    }
+
+    fn compile(&self, gpu: &Gpu, choices: &Choices) -> Result<Arc<Variant>, Error> {
         let limits = gpu.driver.limits();
         let lacking =
             |what| gpu.error(format!("it lacks {what}; use narrower types in this loop, or another device"));

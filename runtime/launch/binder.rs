@@ -1,10 +1,12 @@
 //! The way from a host call into a kernel or a `#[func]`.
 
 use std::any::Any;
+use std::panic::Location;
 use std::ptr::NonNull;
 
 use super::args::Fields;
-use super::program::{Abilities, Program};
+use super::profile::{self, Launch};
+use super::program::{Abilities, Program, Run};
 use super::saved::{self, Arguments, Stages, Variant};
 use super::task::{Task, report_faults};
 use super::width::Backend;
@@ -74,10 +76,8 @@ impl Binder {
     #[track_caller]
     pub fn launch<R: Element>(&mut self, mut kernel: impl FnMut(Backend, &One) -> V<R, One>) -> R {
         match self.session.take() {
-            None => self.plainly(kernel),
-            Some(session) => {
-                self.within_session(session, &|| None, &mut |backend, cx, _| kernel(backend, cx))
-            }
+            None if profile::is_known_to_be_off() => self.plainly(kernel),
+            session => self.attended(session, &|_| None, &mut |backend, cx, _| kernel(backend, cx)),
         }
     }
 
@@ -89,13 +89,12 @@ impl Binder {
         arguments: A,
         stages: Stages<A, R>,
     ) -> R {
-        let Some(session) = self.session.take() else {
+        let session = self.session.take();
+        if session.is_none() && profile::is_known_to_be_off() {
             return self.plainly(|backend, cx| stages(backend, cx, Variant::default(), &arguments));
-        };
-        let program = || Some(saved::program(self.abilities, self.engine(), &arguments, stages));
-        self.within_session(session, &program, &mut |backend, cx, variant| {
-            stages(backend, cx, variant, &arguments)
-        })
+        }
+        let program = |site| Some(saved::program(self.abilities, self.engine(), site, &arguments, stages));
+        self.attended(session, &program, &mut |backend, cx, variant| stages(backend, cx, variant, &arguments))
     }
 
     /// Runs a `#[func]` for the host.
@@ -103,7 +102,7 @@ impl Binder {
     #[track_caller]
     pub fn call<R: Element>(&mut self, mut func: impl FnMut(&One) -> V<R, One>) -> R {
         if let Some(session) = self.session.take() {
-            return self.within_session(session, &|| None, &mut |_, cx, _| func(cx));
+            return self.attended(Some(session), &|_| None, &mut |_, cx, _| func(cx));
         }
         self.refuse_clash();
         let task = Task { gpu: self.engine.and_then(Engine::gpu), ..Task::new(None) };
@@ -161,21 +160,27 @@ impl Binder {
     #[cold]
     #[inline(never)]
     #[track_caller]
-    fn within_session<R: Element>(
+    fn attended<R: Element>(
         &self,
-        session: Box<Session>,
-        program: &dyn Fn() -> Option<Box<dyn Program>>,
+        session: Option<Box<Session>>,
+        program: &dyn Fn(&'static Location<'static>) -> Option<Box<dyn Program>>,
         kernel: &mut dyn FnMut(Backend, &One, Variant) -> V<R, One>,
     ) -> R {
         self.refuse_clash();
-        let mut result = R::ZERO;
-        session.launch(planes::has_floats::<R>(), program, &mut |run| match run {
-            None => result = self.plainly(|backend, cx| kernel(backend, cx, Variant::default())),
-            Some(run) => saved::traced(self.abilities, self.engine(), run, &mut |backend, cx, variant| {
-                result = R::lower(kernel(backend, cx, variant));
-            }),
-        });
-        result
+        let launch =
+            Launch { abilities: self.abilities, engine: self.engine(), site: Location::caller(), run: None };
+        let mut result = None;
+        // The first result is the launch's, and any other a dry run's.
+        let mut start = |run: Option<&Run>| {
+            saved::attended(Launch { run, ..launch }, &mut |backend, cx, variant| {
+                result.get_or_insert(R::lower(kernel(backend, cx, variant)));
+            })
+        };
+        match session {
+            None => start(None),
+            Some(session) => session.launch(planes::has_floats::<R>(), &|| program(launch.site), &mut start),
+        }
+        result.expect("fieldloom bug: a launch did not run")
     }
 
     /// The session, which the first field starts: a call with no fields costs nothing.

@@ -43,11 +43,28 @@ pub(super) fn run(
     leaves: usize,
     work: Work,
 ) -> Totals {
-    let has_state = |plan: &Plan| plan.one_thread || plan.reach.is_some() || !plan.targets.is_empty();
-    if checked || leaves > 0 || serial.is_traced() || plan.as_ref().is_some_and(has_state) {
-        return run_with_state(serial, checked, cost, steps, &plan.unwrap_or_default(), leaves, work);
+    if !(checked || leaves > 0 || serial.is_followed || plan.as_ref().is_some_and(has_state)) {
+        return run_freely(serial.kernel, cost, steps, work);
     }
-    let kernel = serial.kernel;
+    let plan = &plan.unwrap_or_default();
+    let Some(probe) = serial.probe else {
+        return run_with_state(serial, checked, cost, steps, plan, leaves, work);
+    };
+    let totals = match checked || leaves > 0 || serial.is_traced() || has_state(plan) {
+        true => run_with_state(serial, checked, cost, steps, plan, leaves, work),
+        false => run_freely(serial.kernel, cost, steps, work),
+    };
+    let alone = plan.ordered || plan.one_thread || is_watched(serial, plan) || logs_too_much(plan, steps);
+    probe.ran(&totals, alone);
+    totals
+}
+
+fn has_state(plan: &Plan) -> bool {
+    plan.one_thread || plan.reach.is_some() || !plan.targets.is_empty()
+}
+
+#[inline(always)]
+fn run_freely(kernel: Option<&'static str>, cost: &Cost, steps: &Steps, work: Work) -> Totals {
     let size = steps.count.div_ceil(FREE_BLOCKS);
     let blocks = steps.count.div_ceil(size);
     cost.run(steps.count, blocks as usize, Order::Any, &|blocks| {
@@ -77,9 +94,7 @@ fn run_with_state(
     work: Work,
 ) -> Totals {
     let (kernel, trace) = (serial.kernel, serial.trace);
-    // A `#[shared]` loop has a derivative only if its iterations never meet.
-    let is_vouched = serial.is_traced() && plan.suspects.iter().any(|suspect| !suspect.stores_only);
-    let watched = checked && !plan.suspects.is_empty() || is_vouched && serial.trace().way != Way::Backward;
+    let watched = checked && !plan.suspects.is_empty() || is_watched(serial, plan);
     let watch = watched.then(|| Watch::new(&steps.space, &plan.suspects, checked));
     let (watch, reports) = (watch.as_ref(), trace.is_some_and(|trace| trace.way == Way::Exact));
     let Some(trace) = trace else {
@@ -112,6 +127,19 @@ fn run_with_state(
         let trace = Trace::of_helper(*setting, &plan.discarded);
         work(&Task { sinks, ..Task::traced(kernel, &trace) }, block);
     })
+}
+
+/// A `#[shared]` loop has a derivative only if its iterations never meet.
+fn is_watched(serial: &Task, plan: &Plan) -> bool {
+    serial.trace.is_some_and(|trace| trace.way != Way::Backward)
+        && plan.suspects.iter().any(|suspect| !suspect.stores_only)
+}
+
+/// Whether a loop is faster on one thread, which needs no log. Both give the same bits.
+fn logs_too_much(plan: &Plan, steps: &Steps) -> bool {
+    let logged = plan.targets.iter().filter(|target| Copies::best_count(target).is_none());
+    let logged = logged.map(|target| target.updates as f32 * target.leaves.len() as f32);
+    logged.sum::<f32>() * OPERATIONS_PER_LOGGED > plan.work as f32 * steps.count as f32
 }
 
 /// Something that [`share`] is told to use on the calling thread alone.
@@ -168,12 +196,7 @@ fn share(
         Some(turns) => blocks.for_each(|block| turns.take(block, || run_block(block))),
         None => blocks.for_each(run_block),
     };
-    // Logging gives the bits of one thread, so this choice does not show in the result.
-    let logged = targets()
-        .filter(|(_, count)| count.is_none())
-        .map(|(target, _)| target.updates as f32 * target.leaves.len() as f32);
-    let logs_too_much = logged.sum::<f32>() * OPERATIONS_PER_LOGGED > plan.work as f32 * steps.count as f32;
-    let alone = alone || plan.one_thread || logs_too_much;
+    let alone = alone || plan.one_thread || logs_too_much(plan, steps);
     match plan.reach {
         // Only neighbouring blocks meet in a stencil, so the even ones go first and then the odd ones.
         Some(_) if turns.is_none() => {

@@ -14,6 +14,7 @@ mod executor;
 mod footprint;
 mod plan;
 mod pool;
+pub(crate) mod profile;
 mod program;
 mod queue;
 mod reduce;

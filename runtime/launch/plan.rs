@@ -166,7 +166,7 @@ impl Plan {
         let (regions, mut accesses) = (findings.regions.take(), findings.accesses.take());
         let leaf_of = |access: &Access| (regions[access.region].at.base, access.offset);
         accesses.retain(|access| regions[access.region].cells() > 0);
-        if let (Role::Forward, Some(trace)) = (role, task.trace) {
+        if let (Role::Forward, Some(trace)) = (role, task.trace.filter(|_| task.dry_run().is_none())) {
             footprint::prepare(task, trace, space, findings, &regions, &accesses);
         }
         accesses.retain(|access| regions[access.region].permission.writes());
@@ -213,6 +213,11 @@ impl Plan {
             Some(_) => Sharing::Yes,
             None => Sharing::No,
         }
+    }
+
+    /// Whether several iterations may update one cell of the field at `base`.
+    pub(super) fn is_shared(&self, base: *mut u8) -> bool {
+        self.sharing(base) != Sharing::No
     }
 
     /// Finds the fields whose writes an adjoint would replay for nothing.

@@ -11,6 +11,7 @@ use crate::value::planes::Addresses;
 #[derive(Clone, Copy, Default)]
 pub struct Abilities {
     pub name: &'static str,
+    pub module: &'static str,
     /// A `#[func]` that the host calls, and not a kernel.
     pub is_func: bool,
     pub grad: bool,
@@ -26,6 +27,7 @@ pub struct Abilities {
 impl Abilities {
     pub const NONE: Self = Abilities {
         name: "",
+        module: "",
         is_func: false,
         grad: false,
         dual: false,

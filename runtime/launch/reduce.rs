@@ -56,7 +56,7 @@ fn widen<S: Prim>(value: S) -> i128 {
 }
 
 /// The totals of a finished loop: for each block, one for each leaf of each local.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Totals {
     pub(super) totals: Vec<Total>,
     pub(super) leaves: usize,

@@ -1,8 +1,10 @@
-//! A launch that a tape keeps, to run it backward or again.
+//! A launch that a tape or a profile attends, and that a tape keeps, to run it backward or again.
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::panic::Location;
 
+use super::profile::{self, Launch, Probe, Stopwatch};
 use super::program::{Abilities, Program, Run, Way};
 use super::task::{Task, report_faults};
 use super::trace::Trace;
@@ -36,14 +38,44 @@ impl<T: Value + ?Sized, Rest: Arguments> Arguments for (V<T, One>, Rest) {
 
 pub type Stages<A, R> = fn(Backend, &One, Variant, &A) -> V<R, One>;
 
-/// Runs a kernel under a trace.
+pub(super) type Kernel<'a> = &'a mut dyn FnMut(Backend, &One, Variant);
+
+/// Runs a kernel that may be traced or profiled. It may be called a second time, for a dry run.
 #[track_caller]
-pub(super) fn traced(
-    abilities: &'static Abilities,
-    engine: Engine,
-    run: &Run,
-    kernel: &mut dyn FnMut(Backend, &One, Variant),
+pub(super) fn attended(mut launch: Launch, kernel: Kernel) {
+    if let Some(run) = launch.run {
+        launch.engine = prepare(launch.abilities, launch.engine, run);
+    }
+    let backend = Backend::of(launch.engine);
+    if !profile::is_wanted(launch.abilities) {
+        return report_faults(|| enter(launch, backend, None, kernel));
+    }
+    let (probe, stopwatch) = (Probe::new(launch.engine), Stopwatch::start(launch));
+    report_faults(|| enter(launch, backend, Some(&probe), kernel));
+    let unobserved = launch.run.map(|run| Run { observer: None, ..*run });
+    let dry = Launch { run: unobserved.as_ref(), ..launch };
+    stopwatch.stop(&probe, &mut || enter(dry, Backend::Gpu, Some(&probe), kernel));
+}
+
+fn enter(
+    Launch { abilities, engine, run, .. }: Launch,
+    backend: Backend,
+    probe: Option<&Probe>,
+    kernel: Kernel,
 ) {
+    let (name, trace) =
+        ((!abilities.is_func).then_some(abilities.name), run.map(|run| Trace::new(run, abilities)));
+    let task = trace.as_ref().map_or(Task::new(name), |trace| Task::traced(name, trace));
+    let task = Task { gpu: engine.gpu(), probe, is_followed: task.is_followed || probe.is_some(), ..task };
+    // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
+    let cx = unsafe { One::new(&task, engine == Engine::Checked) };
+    let variant = run.map(|run| Variant { back: run.way == Way::Backward, dual: run.dual });
+    kernel(backend, &cx, variant.unwrap_or_default());
+}
+
+/// Picks the engine for a traced run, and brings its fields there.
+#[track_caller]
+fn prepare(abilities: &Abilities, engine: Engine, run: &Run) -> Engine {
     // Only scalar code reports each cell. Every run of one launch must round alike, or a branch could flip.
     let engine = match (abilities.shared || run.way == Way::Exact, run.dual) {
         (true, _) => engine.min(Engine::Portable),
@@ -55,18 +87,13 @@ pub(super) fn traced(
         [field.value].iter().chain(&field.tangent).for_each(|at| _ = at.all_on_host(need));
         field.gradient.iter().chain(&field.gradient_tangent).for_each(|at| _ = at.all_on_host(Need::Change));
     }
-    let trace = Trace::new(run, abilities);
-    let task =
-        Task { gpu: engine.gpu(), ..Task::traced((!abilities.is_func).then_some(abilities.name), &trace) };
-    // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
-    let cx = unsafe { One::new(&task, engine == Engine::Checked) };
-    let variant = Variant { back: run.way == Way::Backward, dual: run.dual };
-    report_faults(|| kernel(Backend::of(engine), &cx, variant));
+    engine
 }
 
 struct Saved<A, R: Element> {
     abilities: &'static Abilities,
     engine: Engine,
+    site: &'static Location<'static>,
     /// Their views have no storage.
     arguments: A,
     _lists: Vec<Box<dyn Any>>,
@@ -82,13 +109,21 @@ unsafe impl<A, R: Element> Sync for Saved<A, R> {}
 pub(super) fn program<A: Arguments, R: Element>(
     abilities: &'static Abilities,
     engine: Engine,
+    site: &'static Location<'static>,
     arguments: &A,
     stages: Stages<A, R>,
 ) -> Box<dyn Program> {
     let mut rebinder = Rebinder { fields: &[], permission: Permission::Write, lists: Vec::new() };
     let arguments = arguments.rebind(&mut rebinder);
-    let saved: Box<dyn Program + '_> =
-        Box::new(Saved { abilities, engine, arguments, _lists: rebinder.lists, stages, result: PhantomData });
+    let saved: Box<dyn Program + '_> = Box::new(Saved {
+        abilities,
+        engine,
+        site,
+        arguments,
+        _lists: rebinder.lists,
+        stages,
+        result: PhantomData,
+    });
     // SAFETY: the arguments' types may name lifetimes, but as values of a kernel they hold no reference.
     unsafe { std::mem::transmute::<Box<dyn Program + '_>, Box<dyn Program>>(saved) }
 }
@@ -98,7 +133,9 @@ impl<A: Arguments, R: Element> Program for Saved<A, R> {
         let permission = if run.way == Way::Backward { Permission::Replay } else { Permission::Write };
         let mut rebinder = Rebinder { fields: run.fields, permission, lists: Vec::new() };
         let arguments = self.arguments.rebind(&mut rebinder);
-        traced(self.abilities, self.engine, run, &mut |backend, cx, variant| {
+        let launch =
+            Launch { abilities: self.abilities, engine: self.engine, site: self.site, run: Some(run) };
+        attended(launch, &mut |backend, cx, variant| {
             (self.stages)(backend, cx, variant, &arguments);
         });
     }

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
+use super::profile::Probe;
 use super::program::Way;
 use super::sink::Sink;
 use super::trace::Trace;
 use super::watch::{Touch, Watch};
 use crate::field::Need;
 use crate::gpu::Gpu;
-use crate::mode::{Site, Use};
+use crate::mode::{Permission, Site, Use};
 use crate::value::planes::Addresses;
 
 pub struct Task<'a> {
@@ -25,6 +26,10 @@ pub struct Task<'a> {
     pub(crate) trace: Option<&'a Trace<'a>>,
     /// Whether the trace's observer hears of each leaf that is used.
     pub(super) reports: bool,
+    /// Only on the launching thread.
+    pub(crate) probe: Option<&'a Probe>,
+    /// Whether there is a trace or a probe, so that a plain loop needs one test for both.
+    pub(super) is_followed: bool,
 }
 
 /// Unwinds from wherever a kernel faults to its caller, without running the panic hook on the way.
@@ -41,17 +46,25 @@ impl<'a> Task<'a> {
             gpu: None,
             trace: None,
             reports: false,
+            probe: None,
+            is_followed: false,
         }
     }
 
     pub(super) fn traced(kernel: Option<&'static str>, trace: &'a Trace<'a>) -> Self {
         let (strided, reports) = (Cell::new(trace.strided), trace.observer.is_some());
-        Task { strided, trace: Some(trace), reports, ..Task::new(kernel) }
+        Task { strided, trace: Some(trace), reports, is_followed: true, ..Task::new(kernel) }
     }
 
     #[inline(always)]
     pub(crate) fn is_traced(&self) -> bool {
         self.trace.is_some()
+    }
+
+    /// The probe, if it is in its dry run, where nothing may have an effect.
+    #[inline(always)]
+    pub(crate) fn dry_run(&self) -> Option<&Probe> {
+        self.probe.filter(|probe| probe.is_dry())
     }
 
     /// For code that runs only under a trace.
@@ -74,7 +87,7 @@ impl<'a> Task<'a> {
     /// Whether `println!` has had its say in an earlier run.
     #[inline(always)]
     pub(crate) fn is_quiet(&self) -> bool {
-        self.trace.is_some_and(|trace| trace.quiet)
+        self.trace.is_some_and(|trace| trace.quiet) || self.probe.is_some_and(Probe::is_dry)
     }
 
     /// Where accumulations into the field at `base` go, or null.
@@ -109,12 +122,25 @@ impl<'a> Task<'a> {
 
     #[inline(always)]
     pub(crate) fn is_watched(&self) -> bool {
-        self.watch.is_some() || self.reports || self.gpu.is_some()
+        self.watch.is_some() || self.reports || self.gpu.is_some() || self.dry_run().is_some()
     }
 
-    /// Shows the observer and the race detector one use of one leaf, and brings its cell to the host.
+    /// Shows the observer and the race detector one use of one leaf, and brings its cell to the host. Says
+    /// whether a write may go ahead.
     #[inline(never)]
-    pub(crate) fn watch(&self, slot: usize, (at, offset): (Addresses, usize), cell: usize, touch: Touch) {
+    pub(crate) fn watch(
+        &self,
+        (slot, permission): (usize, Permission),
+        (at, offset): (Addresses, usize),
+        cell: usize,
+        touch: Touch,
+    ) -> bool {
+        if let Some(probe) = self.dry_run() {
+            probe.check_serial(touch.kind, permission);
+            if touch.kind != Use::Read {
+                return false;
+            }
+        }
         if self.reports {
             self.trace().report(slot, offset, cell, touch.kind);
         }
@@ -126,12 +152,13 @@ impl<'a> Task<'a> {
         at.on_host(cell..cell + 1, need);
         let leaf = (at.base, offset);
         let Some((watch, Err(race))) = self.watch.map(|watch| (watch, watch.note(leaf, cell, touch))) else {
-            return;
+            return true;
         };
         match self.trace.and_then(|trace| trace.observer).filter(|_| !watch.faults) {
             Some(observer) => observer.race(race),
             None => self.fault(touch.site, &race),
         }
+        true
     }
 }
 

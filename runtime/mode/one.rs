@@ -25,19 +25,24 @@ impl One {
         One { task: std::ptr::from_ref(task).cast(), checked, watched, alive: true, splits: 0, iteration: 0 }
     }
 
+    /// Says whether a write may go ahead.
     #[inline(always)]
-    fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) {
+    fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> bool {
         if self.watched && self.task().is_watched() {
             let touch =
                 Touch { iteration: self.iteration, kind, bits: S::encode(value), site: cell.mention.0 };
-            self.task().watch(cell.slot, (cell.planes.at, cell.offset + offset), cell.cell as usize, touch);
+            let (view, leaf) = ((cell.slot, cell.planes.permission), (cell.planes.at, cell.offset + offset));
+            return self.task().watch(view, leaf, cell.cell as usize, touch);
         }
+        true
     }
 
     /// Announces a write to one leaf of a writable cell, and says whether it is to happen.
     #[inline(always)]
     fn may_write<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> bool {
-        self.watch(cell, offset, kind, value);
+        if !self.watch(cell, offset, kind, value) {
+            return false;
+        }
         if cell.planes.permission == Permission::Replay {
             // SAFETY: `locate` checked the index, and the leaf is an `S`.
             unsafe {

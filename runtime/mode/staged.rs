@@ -165,7 +165,7 @@ impl Staged {
         let (kind, place) = (kind(seat), self.member(*cell, offset));
         let operands = [place.cell, place.offset, value];
         match (kind, cell.permission) {
-            (Kind::Read(_), _) => return self.effect(kind, ty, &operands[..2]),
+            (Kind::Read(_), _) => return self.recorder().access(kind, ty, &operands[..2], cell.mention),
             (Kind::FetchAdd(_), Permission::Discard) => {}
             (_, Permission::Discard) => return value,
             (_, Permission::Replay) => _ = self.effect(Kind::Keep(seat), ty, &operands[..2]),
@@ -178,7 +178,7 @@ impl Staged {
                 return value;
             }
         }
-        let result = self.effect(kind, ty, &operands);
+        let result = self.recorder().access(kind, ty, &operands, cell.mention);
         if let Kind::FetchAdd(_) = kind { result } else { value }
     }
 

@@ -47,8 +47,7 @@ fn passed(signature: &Signature) -> Vec<Ident> {
 /// Binds each of the host's arguments. `more` are the function's other `Abilities`.
 fn bind(signature: &Signature, more: TokenStream) -> TokenStream {
     let (name, is_func) = (signature.host.ident.to_string(), signature.kind != Kind::Kernel);
-    let abilities =
-        at!(here()=> &__rt::Abilities { name: #name, is_func: #is_func, #more ..__rt::Abilities::NONE });
+    let abilities = at!(here()=> &__rt::Abilities { name: #name, module: ::core::module_path!(), is_func: #is_func, #more ..__rt::Abilities::NONE });
     let binds =
         signature.params.iter().zip(passed(signature)).map(|(Param { name, ty, passing, .. }, value)| {
             let label = name.to_string();

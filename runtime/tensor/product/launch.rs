@@ -36,8 +36,15 @@ pub(super) fn multiply<T: Scalar, const N: usize, const M: usize, const K: usize
         }
     }
     // SAFETY: the three are borrowed until the launch has returned, and `Product::run` has both derivatives.
-    let mut binder =
-        unsafe { Binder::start(&Abilities { name: "matmul", grad: true, dual: true, ..Abilities::NONE }) };
+    let mut binder = unsafe {
+        Binder::start(&Abilities {
+            name: "matmul",
+            module: module_path!(),
+            grad: true,
+            dual: true,
+            ..Abilities::NONE
+        })
+    };
     let arguments = (
         a.bind(&mut binder),
         (b.bind(&mut binder), (c.bind_mut(&mut binder), (Settings::lift(settings), ()))),
