@@ -72,6 +72,8 @@ pub mod guide {
     pub mod porting {}
     #[doc = include_str!("../docs/profiling.md")]
     pub mod profiling {}
+    #[doc = include_str!("../docs/spatial.md")]
+    pub mod spatial {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`

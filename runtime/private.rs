@@ -12,6 +12,7 @@ pub use crate::lang::place::*;
 pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
 pub use crate::lang::receiver::*;
 pub use crate::lang::records::*;
+pub use crate::lang::search::Search;
 pub use crate::lang::sequence::{from_end, from_start, length, look_up, parts};
 pub use crate::lang::stack::Stack;
 pub use crate::lang::update::*;

@@ -29,6 +29,7 @@ fn programs() -> Vec<TokenStream> {
                     #[shared(a)] for [i, j] in a.interior(1) {
                         a[[i, j]].x += l[t].r[i] * 2;
                         sum = sum.max(a[[j, i]].r#move(n));
+                        'n: for (q, _) in l[t].grid.near::<T>(i, 0.5) { if q == j { break 'n; } }
                         #[unroll] for k in ndrange([0..2, 0..N]) { if N > 2 { continue; } }
                     }
                 }

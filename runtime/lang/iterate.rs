@@ -12,7 +12,8 @@ use crate::value::{Coord, Element, Integer, Prim, Scalar, V, Value, Vector, fill
 /// What a sequential loop can run over.
 #[diagnostic::on_unimplemented(
     message = "a loop cannot run over `{Self}`",
-    note = "loops run over `a.indices()`, `a.interior(width)`, `a.range(axis)`, `lo..hi`, `lo..=hi` or `ndrange(..)`"
+    note = "loops run over `a.indices()`, `a.interior(width)`, `a.range(axis)`, `lo..hi`, `lo..=hi` or `ndrange(..)`",
+    note = "a search must be written in the loop's head, as in `for j in grid.near(p, r)`"
 )]
 pub trait Iterate: Value {
     type Item: Element;

@@ -22,6 +22,7 @@ pub(crate) mod pullback;
 pub mod ranges;
 pub mod receiver;
 pub mod records;
+pub mod search;
 pub mod sequence;
 pub mod stack;
 pub mod update;

@@ -226,7 +226,7 @@ impl Lower<'_> {
         changed
     }
 
-    fn method(
+    pub(super) fn method(
         &mut self,
         span: proc_macro2::Span,
         callee: Callee,

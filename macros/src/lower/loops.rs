@@ -10,7 +10,7 @@ use super::control::{End, TargetKind};
 use super::expr::is_integer_type;
 use super::literal::{Hint, Number, number};
 use super::{Binding, Destination, Flow, Lower, bare, only_inert, refuse, text};
-use crate::ir::{Expr, Parallel, Role, Stmt, Var, loop_over};
+use crate::ir::{Expr, Label, Parallel, Role, Stmt, Var, loop_over};
 
 /// `#[unroll]` writes a body out at most this many times; a longer loop stays a loop.
 const MOST_COPIES: i128 = 256;
@@ -120,7 +120,7 @@ impl Lower<'_> {
     }
 
     /// One pass through the body of the innermost target, which `continue` ends.
-    fn iteration(&mut self, body: &syn::Block) -> Result<()> {
+    pub(super) fn iteration(&mut self, body: &syn::Block) -> Result<()> {
         let fresh = End { label: self.label(), flow: Flow::NEVER };
         let target = self.targets.len() - 1;
         self.targets[target].next = Some(fresh);
@@ -174,6 +174,9 @@ impl Lower<'_> {
             return self.parallel_loop(syntax, &marks);
         }
         let outermost = self.keeps_outermost(&marks)?;
+        if let Some(call) = self.query(&syntax.expr) {
+            return self.search_loop(syntax, call, outermost);
+        }
         // Nested loops give LLVM plain counters, which it can unroll.
         let ranges = match ndrange(&syntax.expr)? {
             Some((path, ranges)) => {
@@ -230,6 +233,21 @@ impl Lower<'_> {
         }
     }
 
+    /// A sequential loop that gives `body` each item of `range`.
+    pub(super) fn range_loop(
+        &mut self,
+        span: Span,
+        range: Var,
+        body: impl FnOnce(&mut Self, Var) -> Result<()>,
+    ) -> Result<Label> {
+        let (label, before) = (self.label(), self.flow.clone());
+        let item = self.temporary(span);
+        let (body, ()) = self.nested(|this| body(this, item))?;
+        self.out.extend(loop_over(&mut self.vars, label, range, item, body));
+        self.flow = before;
+        Ok(label)
+    }
+
     /// The loops over `axes`, inside those that have already given `items`.
     fn nest(&mut self, syntax: &syn::ExprForLoop, axes: &[Axis], items: &mut Vec<Var>) -> Result<()> {
         let span = syntax.expr.span();
@@ -252,12 +270,8 @@ impl Lower<'_> {
                 Ok(())
             }
             Some(&Axis::Range(range, ref length)) => {
-                let (label, before) = (self.label(), self.flow.clone());
-                let item = self.temporary(span);
-                let (body, ()) = self.nested(|this| inner(this, item))?;
-                self.out.extend(loop_over(&mut self.vars, label, range, item, body));
+                let label = self.range_loop(span, range, inner)?;
                 self.unrolled.extend(length.clone().map(|length| (label, length)));
-                self.flow = before;
                 Ok(())
             }
             None => self.scoped(|this| {
@@ -277,6 +291,13 @@ impl Lower<'_> {
         if let Some(rev) = ranges.into_iter().find_map(reversal) {
             let message = "a parallel loop has no order to reverse; mark it `#[serial]`, or remove `.rev()`";
             return refuse(rev, message);
+        }
+        if let Some(syn::ExprMethodCall { method, .. }) = self.query(&syntax.expr) {
+            let message = format!(
+                "a parallel loop runs over `indices()`, `interior(..)` or a range; if `{method}` is a search, put the \
+                 loop inside another or mark it `#[serial]`"
+            );
+            return refuse(method, message);
         }
         let mut shared = Vec::new();
         for attr in &marks.shared {

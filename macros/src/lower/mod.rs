@@ -11,6 +11,7 @@ mod place;
 mod prepare;
 mod record;
 mod report;
+mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -38,6 +38,12 @@ fn some(span: Span) -> syn::Path {
     parse_quote_spanned!(span=> ::core::option::Option::Some)
 }
 
+/// What a `Some` holds.
+pub fn payload(option: Var, span: Span) -> Place {
+    let steps = vec![Step::Variant(some(span), Member::Unnamed(syn::Index { index: 0, span }))];
+    Place { root: option, steps, span }
+}
+
 impl Lower<'_> {
     pub(super) fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Result<Var> {
         only_inert(&literal.attrs)?;
@@ -75,8 +81,7 @@ impl Lower<'_> {
     /// `option?`
     pub(super) fn question(&mut self, question: &syn::ExprTry) -> Result<Var> {
         let (span, option) = (question.question_token.span, self.value(&question.expr, Hint::Free)?);
-        let (target, some) = (self.target_of(span, "?", &None)?, some(span));
-        let present = self.define(span, Expr::Is(option, quote!(#some(_))));
+        let (target, present) = (self.target_of(span, "?", &None)?, self.is_some(option, span));
         self.branch(
             present,
             |_| Ok(()),
@@ -87,8 +92,12 @@ impl Lower<'_> {
                 Ok(())
             },
         )?;
-        let steps = vec![Step::Variant(some, Member::Unnamed(syn::Index { index: 0, span }))];
-        Ok(self.define(question.span(), Expr::Read(Place { root: option, steps, span })))
+        Ok(self.define(question.span(), Expr::Read(payload(option, span))))
+    }
+
+    pub(super) fn is_some(&mut self, option: Var, span: Span) -> Var {
+        let some = some(span);
+        self.define(span, Expr::Is(option, quote!(#some(_))))
     }
 
     /// `option.expect("text")`, whose text only `panic!` can hold.
