@@ -163,6 +163,29 @@ fn the_order_is_the_same_on_any_number_of_threads() {
     });
 }
 
+#[kernel]
+fn sum_of_near<const N: usize>(grid: &HashGrid<f32, N>, radius: f32) -> i32 {
+    let mut sum = 0;
+    #[serial]
+    for j in grid.near(Vector::<f32, N>::ZERO, radius) {
+        sum += j;
+    }
+    sum
+}
+
+#[test]
+fn a_serial_loop_searches_in_any_dimension() {
+    fn check_in<const N: usize>() {
+        let points = cloud::<f32, N>(7, 200, 1.0);
+        let grid = HashGrid::new(&line_at(&Target::checked(), 1, &points), 0.4).unwrap();
+        let near = within(&points, 1, (Vector::ZERO, 0.6));
+        assert!((10..190).contains(&near.len()));
+        assert_eq!(sum_of_near(&grid, 0.6), near.iter().sum());
+    }
+    check_in::<1>();
+    check_in::<4>();
+}
+
 #[derive(Args)]
 struct Swarm {
     x: Field<Vec2, 1>,
