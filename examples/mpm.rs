@@ -3,12 +3,11 @@
 //! This is the moving least squares material point method (MLS-MPM). Particles carry the material, and
 //! in every step they meet on a grid, where they exchange momentum and feel gravity and the walls.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
+use fieldloom::picture::{Animation, Picture};
 use fieldloom::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -149,40 +148,19 @@ fn point_in_unit_square(index: i32) -> Vec2 {
     vec2(along(0.754_877_666_246_693), along(0.569_840_290_998_053))
 }
 
-const PIXELS: u16 = 384;
+const PIXELS: usize = 384;
 const STEPS_PER_FRAME: usize = 30;
-const CENTISECONDS_PER_FRAME: u16 = 2;
 
-/// One colour for each material, and then the background.
-const PALETTE: [[u8; 3]; 4] =
-    [[0x3d, 0xa5, 0xe8], [0xf2, 0x6b, 0x4f], [0xf4, 0xf6, 0xfa], [0x14, 0x1c, 0x2b]];
-const BACKGROUND: u8 = 3;
+/// One for each material.
+const COLORS: [[u8; 3]; 3] = [[0x3d, 0xa5, 0xe8], [0xf2, 0x6b, 0x4f], [0xf4, 0xf6, 0xfa]];
+const BACKGROUND: [u8; 3] = [0x14, 0x1c, 0x2b];
 
-/// Draws each particle as a dot of 2x2 pixels.
-fn draw(simulation: &Simulation) -> gif::Frame<'static> {
-    let side = usize::from(PIXELS);
-    let pixel = |coordinate: f32| ((coordinate * f32::from(PIXELS)) as usize).clamp(1, side - 1);
-    let mut image = vec![BACKGROUND; side * side];
+fn draw(simulation: &Simulation) -> Picture {
+    let mut picture = Picture::new(PIXELS, PIXELS, BACKGROUND);
     for (x, material) in simulation.x.to_vec().into_iter().zip(simulation.material.to_vec()) {
-        let (row, column) = (pixel(1.0 - x.y), pixel(x.x));
-        for row in [row - 1, row] {
-            image[row * side..][column - 1..=column].fill(material as u8);
-        }
+        picture.dot(x, 1.2, COLORS[material as usize]);
     }
-    let frame = gif::Frame::from_indexed_pixels(PIXELS, PIXELS, image, None);
-    gif::Frame { delay: CENTISECONDS_PER_FRAME, ..frame }
-}
-
-fn animate(simulation: &mut Simulation, frames: u64, file: File) -> Result<()> {
-    let mut encoder = gif::Encoder::new(BufWriter::new(file), PIXELS, PIXELS, PALETTE.as_flattened())?;
-    encoder.set_repeat(gif::Repeat::Infinite)?;
-    let style = ProgressStyle::with_template("{bar:40} frame {pos}/{len}, {eta} left")?;
-    let progress = ProgressBar::new(frames).with_style(style);
-    for _ in progress.wrap_iter(0..frames) {
-        encoder.write_frame(&draw(simulation))?;
-        simulation.advance(STEPS_PER_FRAME);
-    }
-    Ok(encoder.into_inner()?.flush()?)
+    picture
 }
 
 /// Simulates water, jelly and snow, and writes an animated GIF.
@@ -200,13 +178,18 @@ struct Options {
 
 fn main() -> Result<()> {
     let Options { frames, out } = Options::parse();
-    let cannot_write = || format!("cannot write {}", out.display());
-    let file = File::create(&out).with_context(cannot_write)?;
+    let mut animation = Animation::create(&out, 50)?.with_preview("Water, jelly and snow");
     if cfg!(debug_assertions) {
         eprintln!("This debug build checks every access and is slow; add --release for full speed.");
     }
     let blocks = [(WATER, vec2(0.25, 0.08)), (JELLY, vec2(0.37, 0.38)), (SNOW, vec2(0.49, 0.68))];
-    animate(&mut Simulation::new(&blocks, 0.2, 3000), frames, file).with_context(cannot_write)?;
+    let mut simulation = Simulation::new(&blocks, 0.2, 3000);
+    let style = ProgressStyle::with_template("{bar:40} frame {pos}/{len}, {eta} left")?;
+    for _ in ProgressBar::new(frames).with_style(style).wrap_iter(0..frames) {
+        animation.add(&draw(&simulation))?;
+        simulation.advance(STEPS_PER_FRAME);
+    }
+    animation.finish()?;
     println!("Wrote {}", out.display());
     Ok(())
 }

@@ -3,12 +3,12 @@
 //! A pond starts at rest with some height, and waves spread and reflect off its banks. The loss compares the
 //! height after the last step with the picture, and gradient descent through all the steps improves the start.
 
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Parser;
+use fieldloom::picture::{Animation, ColorMap, Picture};
 use fieldloom::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -81,54 +81,34 @@ fn face(side: usize) -> Grid {
     })
 }
 
-/// The brightness of a GIF's first frame, stretched over the pond.
+/// The brightness of an image, stretched over the pond.
 fn read_picture(path: &Path, side: usize) -> Result<Grid> {
-    let mut options = gif::DecodeOptions::new();
-    options.set_color_output(gif::ColorOutput::RGBA);
-    let mut decoder = options.read_info(BufReader::new(File::open(path)?))?;
-    let frame = decoder.read_next_frame()?.context("it has no frames")?;
-    let (width, height) = (usize::from(frame.width), usize::from(frame.height));
-    ensure!(width > 0 && height > 0, "it has no pixels");
-    Ok(Field::from_fn([side; 2], |[i, j]| {
-        let pixel = i as usize * height / side * width + j as usize * width / side;
-        let [red, green, blue, alpha] = [0, 1, 2, 3].map(|k| f32::from(frame.buffer[4 * pixel + k]) / 255.0);
-        alpha * (0.3 * red + 0.59 * green + 0.11 * blue)
-    }))
+    let image = Grid::load_image(path)?;
+    let along = |index: i32, axis: usize| (index as usize * image.shape()[axis] / side) as i32;
+    Ok(Field::from_fn([side; 2], |[i, j]| image.get([along(i, 0), along(j, 1)])))
 }
 
-const SIDE: u16 = 192;
+const SIDE: usize = 192;
 const STEPS_PER_FRAME: usize = 4;
-const CENTISECONDS_PER_FRAME: u16 = 4;
-const CENTISECONDS_AT_THE_END: u16 = 200;
 
-fn draw(height: &Grid, delay: u16) -> gif::Frame<'static> {
-    let shades: Vec<u8> = height.to_vec().into_iter().map(|u| (127.5 * (u + 1.0)) as u8).collect();
-    gif::Frame { delay, ..gif::Frame::from_indexed_pixels(SIDE, SIDE, shades, None) }
-}
-
-fn animate(start: &Grid, steps: usize, file: File) -> Result<()> {
-    // From black in the troughs, through blue, to white on the crests.
-    let colour =
-        |shade: u8| [3.0, 1.7, 0.9].map(|gamma| (255.0 * (f32::from(shade) / 255.0).powf(gamma)) as u8);
-    let palette: Vec<u8> = (0..=255).flat_map(colour).collect();
+fn animate(start: &Grid, steps: usize, mut animation: Animation) -> Result<()> {
+    let draw = |height: &Grid| Picture::from_scalars(height, ColorMap::Magma, -0.5..1.0);
     let mut frames = Vec::new();
     let last = simulate(start, steps, |step, height| {
         if step % STEPS_PER_FRAME == 0 {
-            frames.push(draw(height, CENTISECONDS_PER_FRAME));
+            frames.push(draw(height));
         }
     });
-    frames.push(draw(&last, CENTISECONDS_AT_THE_END));
-    let mut encoder = gif::Encoder::new(BufWriter::new(file), SIDE, SIDE, &palette)?;
-    encoder.set_repeat(gif::Repeat::Infinite)?;
-    frames.iter().try_for_each(|frame| encoder.write_frame(frame))?;
-    Ok(encoder.into_inner()?.flush()?)
+    frames.iter().try_for_each(|frame| animation.add(frame))?;
+    animation.hold(&draw(&last), Duration::from_secs(2))?;
+    Ok(animation.finish()?)
 }
 
 /// Finds by gradient descent the ripple that focuses into a picture, and writes it as an animated GIF.
 #[derive(Parser)]
 #[command(name = "ripple")]
 struct Options {
-    /// A GIF to focus into, whose bright parts become crests [default: a face]
+    /// A PNG, JPEG or GIF to focus into, whose bright parts become crests [default: a face]
     #[arg(long)]
     picture: Option<PathBuf>,
 
@@ -147,13 +127,8 @@ struct Options {
 
 fn main() -> Result<()> {
     let Options { picture, steps, rounds, out } = Options::parse();
-    let picture = match picture {
-        Some(path) => read_picture(&path, SIDE.into())
-            .with_context(|| format!("cannot read {} as a GIF", path.display()))?,
-        None => face(SIDE.into()),
-    };
-    let cannot_write = || format!("cannot write {}", out.display());
-    let file = File::create(&out).with_context(cannot_write)?;
+    let picture = picture.map_or_else(|| Ok(face(SIDE)), |path| read_picture(&path, SIDE))?;
+    let animation = Animation::create(&out, 25)?.with_preview("Ripple");
     if cfg!(debug_assertions) {
         eprintln!("This debug build checks every access and is slow; add --release for full speed.");
     }
@@ -165,7 +140,7 @@ fn main() -> Result<()> {
         progress.inc(1);
     })?;
     progress.finish_and_clear();
-    animate(&start, steps.into(), file).with_context(cannot_write)?;
+    animate(&start, steps.into(), animation)?;
     println!(
         "The loss went from {:.5} to {:.5}. Wrote {}",
         losses[0],

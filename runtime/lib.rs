@@ -58,6 +58,11 @@ pub mod guide {
     pub mod elements {}
     #[doc = include_str!("../docs/fields.md")]
     pub mod fields {}
+    #[doc = include_str!("../docs/files.md")]
+    pub mod files {}
+    #[cfg(feature = "image")]
+    #[doc = include_str!("../docs/pictures.md")]
+    pub mod pictures {}
     #[doc = include_str!("../docs/math.md")]
     pub mod math {}
     #[doc = include_str!("../docs/autodiff.md")]

@@ -71,6 +71,9 @@ fn plain(error: ImageError) -> io::Error {
 
 fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
     let reader = ImageReader::new(BufReader::new(file::open(path)?.0)).with_guessed_format()?;
+    if reader.format() == Some(ImageFormat::Jpeg) && !reaches_its_end(&std::fs::read(path)?) {
+        return Err(invalid("it is truncated"));
+    }
     let mut decoder = reader.into_decoder().map_err(plain)?;
     let mut limits = Limits::default();
     limits.max_alloc = Some(MOST_BYTES);
@@ -80,6 +83,21 @@ fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
     let mut image = DynamicImage::from_decoder(decoder).map_err(plain)?;
     image.apply_orientation(orientation);
     Ok(image.into_rgba16())
+}
+
+/// Whether a JPEG has its end marker. The decoder would fill in what is missing with grey.
+fn reaches_its_end(mut jpeg: &[u8]) -> bool {
+    loop {
+        jpeg = match *jpeg {
+            [] => return false,
+            [0xff, 0xd9, ..] => return true,
+            // A segment has a length, and may hold a thumbnail with an end of its own.
+            [0xff, 0xc0..=0xcf | 0xda..=0xfe, high, low, ..] => {
+                jpeg.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
+            }
+            [_, ..] => &jpeg[1..],
+        }
+    }
 }
 
 fn encode(path: &Path, [height, width]: [usize; 2], channels: usize, bytes: &[u8]) -> Result<(), Error> {
