@@ -14,6 +14,7 @@ mod methods;
 #[cfg(test)]
 mod mutation;
 mod options;
+mod renamed;
 mod signature;
 mod types;
 mod uses;
@@ -34,7 +35,7 @@ use signature::Kind;
 /// zero, a failed assertion, or a race that shows only at launch.
 #[proc_macro_attribute]
 pub fn kernel(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    items::expand(options.into(), item.into(), Kind::Kernel).into()
+    renamed::resolve(items::expand(options.into(), item.into(), Kind::Kernel))
 }
 
 /// Makes a function, or each function of an `impl` or a `trait`, callable from kernels. Host code can still
@@ -45,13 +46,14 @@ pub fn kernel(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -
 /// `#[func] fn g(a: A, b: B, d: R) -> (A, B)`.
 #[proc_macro_attribute]
 pub fn func(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    items::expand(options.into(), item.into(), Kind::Func).into()
+    renamed::resolve(items::expand(options.into(), item.into(), Kind::Func))
 }
 
 /// Lets fields hold a struct or an enum, and kernels use it. It must be `Copy`, and its members elements.
 #[proc_macro_derive(Element)]
 pub fn element(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    derive::element(&parse_macro_input!(item as DeriveInput)).unwrap_or_else(Error::into_compile_error).into()
+    let derived = derive::element(&parse_macro_input!(item as DeriveInput));
+    renamed::resolve(derived.unwrap_or_else(Error::into_compile_error))
 }
 
 /// Lets a kernel take a struct of fields by `&` or `&mut`, or a slice of such structs.
@@ -60,7 +62,8 @@ pub fn element(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
 /// write the cells of its fields, and only read its elements.
 #[proc_macro_derive(Args)]
 pub fn args(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    derive::args(&parse_macro_input!(item as DeriveInput)).unwrap_or_else(Error::into_compile_error).into()
+    let derived = derive::args(&parse_macro_input!(item as DeriveInput));
+    renamed::resolve(derived.unwrap_or_else(Error::into_compile_error))
 }
 
 /// The errors of one pass, so that two mistakes give two messages.

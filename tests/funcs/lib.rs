@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 
-use fieldloom::prelude::*;
+use loom::prelude::*;
 
 const HALVING_LIMIT: i32 = 3;
 
@@ -33,7 +33,7 @@ pub fn halvings(x: i32) -> i32 {
 
 /// Functions that touch fields.
 pub mod cells {
-    use fieldloom::prelude::*;
+    use loom::prelude::*;
 
     /// Accumulates `amount` into `bins[bin]`.
     #[func]
