@@ -232,6 +232,7 @@ impl<'a> Copies<'a> {
         bytes.chunks(256).all(|chunk| chunk.iter().fold(0, |any, byte| any | byte) == 0)
     }
 
+    #[inline(never)]
     fn fold<const OP: u8, S: Prim>(&self, band: &Range<usize>) {
         let len = band.len() * self.first.stride / size_of::<S>();
         // SAFETY: as in `merge_band`. The stride is a multiple of the size of `S`, any bits are a number, and
@@ -246,6 +247,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Combines one leaf of the first `copies` copies into the field.
+    #[inline(never)]
     fn apply<const OP: u8, S: Prim>(&self, band: &Range<usize>, offset: usize, copies: usize) {
         let Target { at, window, .. } = self.target;
         let cells = at.leaf::<S>(offset, window.start as isize);

@@ -20,7 +20,7 @@ pub(crate) fn function(row: u8, ty: Ty, zero: u32, fuses: bool) -> (Program, Id)
         macro_rules! rows {
             ($($row:ident $function:ident $arguments:tt)*) => {
                 match row {
-                    $(op::$row => maths::$function $arguments.0.id,)*
+                    $(op::$row => apart(&|| maths::$function $arguments.0.id),)*
                     _ => remainder(a.0, b.0).id,
                 }
             };
@@ -31,6 +31,10 @@ pub(crate) fn function(row: u8, ty: Ty, zero: u32, fuses: bool) -> (Program, Id)
             ATAN2 atan2(a, b) SINH sinh(a) COSH cosh(a) TANH tanh(a) ASINH asinh(a) ACOSH acosh(a) ATANH atanh(a)
         }
     }
+    // These functions take long to compile, and the constant leaves them out of other builds.
+    if const { !cfg!(feature = "wgpu") } {
+        unreachable!("fieldloom bug: WGSL is printed without feature `wgpu`");
+    }
     let code = Code::default();
     let (parameters, zero) = ([0, 1].map(|k| code.pure(Kind::Parameter(k), ty, &[])), code.word(zero));
     let result = if ty == Ty::F32 {
@@ -39,6 +43,12 @@ pub(crate) fn function(row: u8, ty: Ty, zero: u32, fuses: bool) -> (Program, Id)
         of::<false>(row, parameters, zero, fuses)
     };
     (code.0.into_inner(), result)
+}
+
+/// LLVM's time grows faster than the size of a function, so each row is one of its own.
+#[inline(never)]
+fn apart(row: &dyn Fn() -> Id) -> Id {
+    row()
 }
 
 /// Long division in base two, in which every step is exact.

@@ -1,44 +1,75 @@
 //! cuBLAS, loaded at run time if it is there. Each stream has its own handle, whose default mode never uses TF32.
+//!
+//! The five functions are declared here, because cudarc's bindings of all the others would double its build time.
 
 use std::any::Any;
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock};
 
-use cudarc::cublas::sys::{self, cublasOperation_t, cublasStatus_t};
+use libloading::Library;
 
 use super::super::{Channel, Failure, Outcome};
 use super::context::{Context, Handle};
 use super::stream::Stream;
 use crate::value::{Prim, Scalar};
 
-/// Every function of cuBLAS that is called.
-const SYMBOLS: &str =
-    "cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSgemmStridedBatched cublasDgemmStridedBatched";
+type Opaque = *mut c_void;
 
-pub(crate) fn has_cublas() -> bool {
-    // SAFETY: this only loads the vendor's library, and looks up symbols once it is known to be present.
-    static FOUND: LazyLock<bool> = LazyLock::new(|| unsafe {
-        sys::is_culib_present()
-            && SYMBOLS.split(' ').all(|name| sys::culib().get::<*const ()>(name.as_bytes()).is_ok())
-    });
-    *FOUND
+/// `cublasSgemmStridedBatched` or its twin for doubles.
+#[rustfmt::skip]
+type Gemm<F> = unsafe extern "C" fn(
+    handle: Opaque, transpose_a: c_int, transpose_b: c_int, m: c_int, n: c_int, k: c_int,
+    alpha: *const F, a: *const F, leading_a: c_int, pitch_a: i64, b: *const F, leading_b: c_int, pitch_b: i64,
+    beta: *const F, c: *mut F, leading_c: c_int, pitch_c: i64, batch: c_int,
+) -> c_int;
+
+struct Api {
+    create: unsafe extern "C" fn(handle: *mut Opaque) -> c_int,
+    destroy: unsafe extern "C" fn(handle: Opaque) -> c_int,
+    set_stream: unsafe extern "C" fn(handle: Opaque, stream: Opaque) -> c_int,
+    single: Gemm<f32>,
+    double: Gemm<f64>,
+    _library: Library,
 }
 
-fn check(status: cublasStatus_t) -> Outcome<()> {
+// SAFETY: this loads the vendor's library, and keeps it beside its functions, whose types are those of its header.
+static API: LazyLock<Option<Api>> = LazyLock::new(|| unsafe {
+    let library =
+        cudarc::get_lib_name_candidates("cublas").iter().find_map(|name| Library::new(name).ok())?;
+    Some(Api {
+        create: *library.get("cublasCreate_v2").ok()?,
+        destroy: *library.get("cublasDestroy_v2").ok()?,
+        set_stream: *library.get("cublasSetStream_v2").ok()?,
+        single: *library.get("cublasSgemmStridedBatched").ok()?,
+        double: *library.get("cublasDgemmStridedBatched").ok()?,
+        _library: library,
+    })
+});
+
+pub(crate) fn has_cublas() -> bool {
+    API.is_some()
+}
+
+fn api() -> &'static Api {
+    API.as_ref().expect("cuBLAS is called only if it was found")
+}
+
+fn check(status: c_int) -> Outcome<()> {
     match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
+        0 => Ok(()),
         _ => Err(Failure::Other(format!(
-            "cuBLAS failed with {status:?}; free some device memory, and check that its version suits the driver"
+            "cuBLAS failed with status {status}; free some device memory, and check that its version suits the driver"
         ))),
     }
 }
 
-pub(super) struct Blas(Arc<Context>, Handle<sys::cublasHandle_t>);
+pub(super) struct Blas(Arc<Context>, Handle<Opaque>);
 
 impl Drop for Blas {
     fn drop(&mut self) {
         // SAFETY: the handle is this value's own, and none of its work is left.
-        self.0.when_idle(|| _ = unsafe { sys::cublasDestroy_v2(self.1.0) });
+        self.0.when_idle(|| _ = unsafe { (api().destroy)(self.1.0) });
     }
 }
 
@@ -66,19 +97,18 @@ pub(crate) unsafe fn gemm<T: Scalar>(
         let mut handle = null_mut();
         // SAFETY: the context is current, and the stream outlives the handle.
         stream.blas = Some(unsafe {
-            check(sys::cublasCreate_v2(&mut handle))?;
+            check((api().create)(&mut handle))?;
             let blas = Blas(stream.context.clone(), Handle(handle));
-            check(sys::cublasSetStream_v2(handle, stream.handle.0.cast()))?;
+            check((api().set_stream)(handle, stream.handle.0.cast()))?;
             blas
         });
     }
     let handle = stream.blas.as_ref().expect("one was just made").1.0;
-    let [of_a, of_b] = [a, b].map(|side| {
-        if side.transposed { cublasOperation_t::CUBLAS_OP_T } else { cublasOperation_t::CUBLAS_OP_N }
-    });
+    // `CUBLAS_OP_N` is 0, and `CUBLAS_OP_T` is 1.
+    let [of_a, of_b] = [a, b].map(|side| c_int::from(side.transposed));
     macro_rules! call {
         ($function:ident, $float:ty) => {
-            sys::$function(
+            (api().$function)(
                 handle,
                 of_a,
                 of_b,
@@ -101,11 +131,5 @@ pub(crate) unsafe fn gemm<T: Scalar>(
         };
     }
     // SAFETY: the caller vouches for the matrices, and cuBLAS reads the two numbers before it returns.
-    check(unsafe {
-        if size_of::<T>() == 4 {
-            call!(cublasSgemmStridedBatched, f32)
-        } else {
-            call!(cublasDgemmStridedBatched, f64)
-        }
-    })
+    check(unsafe { if size_of::<T>() == 4 { call!(single, f32) } else { call!(double, f64) } })
 }
