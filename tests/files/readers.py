@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageSequence
 
 
-def array(values: Any) -> Any:
+def array(values: NDArray[Any]) -> object:
     if values.dtype.names is not None:
         return {name: array(values[name]) for name in values.dtype.names}
     return [values.dtype.name, values.tolist()]
 
 
-def image(path: Path) -> Any:
+def image(path: Path) -> object:
     with Image.open(path) as opened:
         frames = [
             {"ms": frame.info.get("duration"), "rows": np.asarray(frame.convert("RGB")).tolist()}
@@ -24,7 +25,7 @@ def image(path: Path) -> Any:
         return {"format": opened.format, "loop": opened.info.get("loop"), "frames": frames}
 
 
-def vtk(path: Path) -> Any:
+def vtk(path: Path) -> object:
     from vtkmodules.util.numpy_support import vtk_to_numpy
     from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLPolyDataReader
 
@@ -57,7 +58,7 @@ def write_images(folder: Path) -> None:
     grey.transpose(Image.Transpose.ROTATE_90).save(folder / "camera.jpg", quality=95, exif=exif)
 
 
-def describe(path: Path) -> Any:
+def describe(path: Path) -> object:
     if path.is_dir():
         write_images(path)
         return None
