@@ -1,4 +1,5 @@
-#![doc = include_str!("../README.md")]
+#![doc = include_str!("../docs/tutorial/links.md")]
+#![doc = include_str!("../docs/tutorial/README.md")]
 #![warn(missing_docs)]
 
 // Generated code names this crate by its own name, and `math` is generated code too.
@@ -49,6 +50,10 @@ pub use value::{IMat2, IMat3, IMat4, Integer, UMat2, UMat3, UMat4};
 pub mod cuda {
     pub use crate::gpu::{Argument, RawKernel};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
 
 /// The manual.
 pub mod guide {

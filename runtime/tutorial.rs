@@ -1,8 +1,7 @@
+//! The chapters of the tutorial, which starts on the [front page](crate).
+
 // The pages link to each other's files, for those who read them in the repository. Markdown takes the first definition
 // of a link, so those in `links.md` send the same links to the modules.
-#![doc = include_str!("../docs/tutorial/links.md")]
-#![doc = include_str!("../docs/tutorial/README.md")]
-
 macro_rules! chapters {
     ($($module:ident: $file:literal,)*) => {$(
         #[doc = include_str!("../docs/tutorial/links.md")]
