@@ -372,6 +372,17 @@ mod tests {
         mesh.panel(0.5 * (y - z), 2.0 * x, y, Material::Matte(Vec3::ONE));
         mesh.panel(y + 0.5 * x, z, x, Material::Glass { ior: 1.5 });
         assert_sees(&mesh.under(sky(1.0, 1.0, vec3(0.0, 0.8, 0.6))).unwrap(), vec3(2.0, 1.0, 2.0), 1.0);
+
+        // With the sun overhead, a bare floor shows most of any error in the spread.
+        let mut floor = Mesh::default();
+        floor.panel(Vec3::ZERO, z, x, Material::Matte(Vec3::ONE));
+        assert_sees(&floor.under(sky(1.0, 1.0, y)).unwrap(), Vec3::ONE, 1.0);
+
+        // Between two mirrors, every path takes four bounces and meets the roulette.
+        let (mut corridor, mirror) = (Mesh::default(), Material::Metal { tint: Vec3::ONE, roughness: 0.0 });
+        corridor.panel(1.5 * x, z, 4.0 * x, mirror);
+        corridor.panel(1.5 * x + y, 4.0 * x, z, mirror);
+        assert_sees(&corridor.under(sky(1.0, 1.0, y)).unwrap(), 0.5 * (y - x), 1.0);
     }
 
     #[test]
