@@ -39,10 +39,8 @@ fn reads(grid: &Field<f32, 2>, order: &Field<i32, 1>, pairs: &Field<Vec2, 1>, ou
 #[kernel(grad)]
 fn permute(x: &Line, order: &Field<i32, 1>, loss: &mut Field<f32, 0>) {
     let mut total = 0.0;
-    for i in order.indices()
-    /* the loop */
-    {
-        total += look_up(x, order[i]);
+    for k in order.indices() {
+        total += look_up(x, order[k]);
     }
     loss[[]] = total;
 }
@@ -142,12 +140,14 @@ fn table(last_heading: &str) -> Vec<Vec<&'static str>> {
     lines.map(cut).take_while(|cells: &Vec<_>| cells.len() > 1).collect()
 }
 
-/// Where the line that ends in this comment is.
-fn site(comment: &str) -> String {
-    let line = include_str!("profile.rs").lines().position(|line| {
-        line.ends_with(&format!("// {comment}")) || line.contains(&format!("/* {comment} */"))
-    });
+/// Where the first line with this ending is.
+fn line_ending(ending: &str) -> String {
+    let line = include_str!("profile.rs").lines().position(|line| line.ends_with(ending));
     format!("{}:{}", file!(), line.unwrap() + 1)
+}
+
+fn site(comment: &str) -> String {
+    line_ending(&format!("// {comment}"))
 }
 
 #[test]
@@ -219,7 +219,10 @@ fn costly_accesses_are_listed_and_no_others() {
     } else if found.contains(&adjoint("table.grad log")) {
         expected.push(adjoint("table.grad log"));
     } else {
-        let alone = note("permute (adjoint)", "the loop", "the loop runs on one thread");
+        let alone = format!(
+            "permute (adjoint) {} the loop runs on one thread",
+            line_ending("k in order.indices() {")
+        );
         expected.extend([adjoint("table.grad scatter"), alone]);
     }
     expected.sort();
