@@ -93,10 +93,7 @@ fn vtk_finds_each_cell_at_its_position() {
         assert_eq!(found["arrays"]["y"][1][k], j);
     }
 
-    VtkGrid::new()
-        .with("v", &Field::from_fn([2, 2], |p| IVec2::from(p)))
-        .save(scratch.path("a.vti"))
-        .unwrap();
+    VtkGrid::new().with("v", &Field::from_fn([2, 2], IVec2::from)).save(scratch.path("a.vti")).unwrap();
     let flat = json!(["int32", [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]]]);
     assert_eq!(outside(&scratch.path("a.vti")).unwrap()["arrays"]["v"], flat);
 }
