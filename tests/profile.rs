@@ -208,7 +208,7 @@ fn costly_accesses_are_listed_and_no_others() {
         note("writes", "histogram", if is_gpu { "bins atomics" } else { "bins private copies" }),
         note("writes", "counter", "next atomics"),
         note("writes", "scatter", "out scatter"),
-        "profile::scale unknown, after it reads a `&mut` field outside its loops".into(),
+        "profile::scale unknown, after it reads a `&mut` field outside its loops or has a loop that no GPU could run".into(),
     ];
     let mut found: Vec<_> = table("became").iter().map(|row| row.join(" ")).collect();
     // On the CPU, the width of the lanes decides whether a log is worth its cost.

@@ -131,10 +131,36 @@ fn starts_from_the_guess() {
 }
 
 #[test]
-fn a_zero_right_side_gives_zero() {
-    let (a, mut x) = (hilbert(0.1), wave(1.0));
-    let report = system(&a, &Field::zeros([N])).solve(&mut x).unwrap();
-    assert_eq!((report.iterations, report.residual, x.to_vec()), (0, 0.0, vec![0.0; N]));
+fn a_guess_that_nearly_meets_the_tolerance_is_no_stall() {
+    // One step leaves 0.9 of the residual. The next call checks that, and here errs as rounding might, to find no gain.
+    let (a, b) = (diagonal(|i| if i % 2 == 0 { 1.0 } else { 19.0 }), Field::filled([N], 1.0));
+    let (mut x, mut calls) = (Field::zeros([N]), 0);
+    let operator = |x: &Line, out: &mut Line| {
+        calls += 1;
+        if calls != 3 {
+            multiply(&a, x, out);
+        }
+    };
+    ConjugateGradient::new(&b, operator).tolerance(0.95).solve(&mut x).unwrap();
+    assert!(calls > 3 && residual_of(&x, &a, &b) <= 0.95);
+}
+
+#[test]
+fn a_zero_right_side_keeps_fixed_edges() {
+    // Both components are harmonic. The first residual's norm is below 60, and the least eigenvalue is 0.76.
+    let known = |[i, j]: [i32; 2]| vec2((i * j) as f32, (i - j) as f32);
+    let mut x =
+        Field::from_fn([6, 6], |p| if p.contains(&0) || p.contains(&5) { known(p) } else { Vec2::ZERO });
+    ConjugateGradient::new(&Field::zeros([6, 6]), membrane).tolerance(1e-5).solve(&mut x).unwrap();
+    let misses = x
+        .to_vec()
+        .into_iter()
+        .zip(Field::from_fn([6, 6], known).to_vec())
+        .map(|(x, known)| (x - known).norm());
+    assert!(misses.fold(0.0, f32::max) < 80e-5, "{x}");
+
+    let report = system(&hilbert(0.1), &Field::zeros([N])).solve(&mut Field::zeros([N])).unwrap();
+    assert_eq!((report.iterations, report.residual), (0, 0.0));
     let none = system(&Field::zeros([0, 0]), &Field::zeros([0])).solve(&mut Field::zeros([0]));
     assert_eq!(none.unwrap().iterations, 0);
 }

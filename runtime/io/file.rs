@@ -23,6 +23,14 @@ pub(crate) fn failed(path: &Path, action: &str, error: io::Error) -> Error {
     }
 }
 
+/// Other programs pick their readers by it.
+pub(crate) fn check_extension(path: &Path, wanted: &str) -> io::Result<()> {
+    match path.extension() {
+        Some(found) if found.eq_ignore_ascii_case(wanted) => Ok(()),
+        _ => Err(invalid(format!("the name must end in `.{wanted}`, which is the file's format"))),
+    }
+}
+
 fn not_a_file() -> io::Error {
     io::Error::new(
         ErrorKind::InvalidInput,
@@ -41,6 +49,17 @@ pub(crate) fn open(path: &Path) -> io::Result<(File, u64)> {
     Ok((file, length))
 }
 
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
+fn behind_links(mut path: PathBuf) -> io::Result<PathBuf> {
+    // As many as Linux follows.
+    for _ in 0..40 {
+        let Ok(next) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(next);
+    }
+    Err(io::Error::new(ErrorKind::InvalidInput, "its symbolic links form a loop"))
+}
+
 /// A hidden file beside its target, which it replaces on `commit`. It is removed if dropped before that.
 pub(crate) struct Draft {
     file: BufWriter<File>,
@@ -51,7 +70,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn create(path: &Path) -> io::Result<Self> {
         // A link goes on pointing at the file, and a later change of the working folder moves nothing.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = behind_links(std::path::absolute(path)?)?;
         let old = fs::metadata(&target).ok();
         let Some(folder) = target.parent().filter(|_| old.as_ref().is_none_or(fs::Metadata::is_file)) else {
             return Err(not_a_file());

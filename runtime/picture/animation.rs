@@ -10,7 +10,7 @@ use super::Picture;
 #[cfg(feature = "viz")]
 use super::Window;
 use crate::error::Error;
-use crate::io::file::{Draft, failed, invalid};
+use crate::io::file::{Draft, check_extension, failed, invalid};
 
 /// Browsers play a frame that is shorter than two hundredths of a second for ten.
 const FASTEST: u32 = 50;
@@ -49,15 +49,16 @@ impl Animation {
     ///
     /// # Errors
     ///
-    /// If the path cannot be written, or the rate is not from 1 to 50.
+    /// If the path does not end in `.gif` or cannot be written, or the rate is not from 1 to 50.
     pub fn create(path: impl AsRef<Path>, frames_per_second: u32) -> Result<Self, Error> {
         if !(1..=FASTEST).contains(&frames_per_second) {
             let reason = format!("a GIF plays 1 to {FASTEST} frames a second, not {frames_per_second}");
             return Err(Error::InvalidInput { reason });
         }
         let path = path.as_ref().to_owned();
+        let draft = check_extension(&path, "gif").and_then(|()| Draft::create(&path));
         Ok(Self {
-            state: State::Empty(Draft::create(&path).map_err(|error| failed(&path, "write", error))?),
+            state: State::Empty(draft.map_err(|error| failed(&path, "write", error))?),
             path,
             frame: Duration::from_secs(1) / frames_per_second,
             played: Duration::ZERO,

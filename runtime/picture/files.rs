@@ -3,9 +3,7 @@
 use std::io::{self, BufReader};
 use std::path::Path;
 
-use image::{
-    ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, Rgba,
-};
+use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgba};
 
 use super::pixel::byte;
 use super::{Picture, Pixel};
@@ -13,8 +11,8 @@ use crate::error::Error;
 use crate::field::Field;
 use crate::io::file::{self, failed, invalid};
 
-/// A small file can claim any size, so an image that would take more than this is refused undecoded.
-const MOST_BYTES: u64 = 1 << 30;
+/// A small file can claim any size, so an image with more pixels than this is refused undecoded.
+const MOST_PIXELS: u64 = 1 << 28;
 
 impl Picture {
     /// Saves the picture as a `.png`, `.jpg` or `.gif` file. The file is replaced whole or not at all.
@@ -34,7 +32,7 @@ impl<P: Pixel> Field<P, 2> {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, is no such image, or would take over 1 GiB when decoded.
+    /// If the file cannot be read, is no such image, or has over 2^28 pixels.
     pub fn load_image(path: impl AsRef<Path>) -> Result<Self, Error> {
         let image = decode(path.as_ref()).map_err(|error| failed(path.as_ref(), "read an image", error))?;
         let pixels =
@@ -61,9 +59,6 @@ fn plain(error: ImageError) -> io::Error {
             invalid("it is truncated")
         }
         ImageError::IoError(error) => error,
-        ImageError::Limits(_) => {
-            invalid(format!("it would take over {MOST_BYTES} bytes when decoded; scale it down"))
-        }
         ImageError::Unsupported(error) => invalid(format!("{error}; use PNG")),
         other => invalid(other.to_string()),
     }
@@ -75,9 +70,12 @@ fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
         return Err(invalid("it is truncated"));
     }
     let mut decoder = reader.into_decoder().map_err(plain)?;
-    let mut limits = Limits::default();
-    limits.max_alloc = Some(MOST_BYTES);
-    limits.reserve(decoder.total_bytes()).map_err(plain)?;
+    let (width, height) = decoder.dimensions();
+    if u64::from(width) * u64::from(height) > MOST_PIXELS {
+        return Err(invalid(format!(
+            "it is {width} by {height} pixels, and the limit is {MOST_PIXELS} in all; scale it down"
+        )));
+    }
     // Cameras store a picture as the sensor saw it, and say how to turn it.
     let orientation = decoder.orientation().map_err(plain)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(plain)?;

@@ -105,7 +105,7 @@ impl<'a, T: Element, const N: usize> ConjugateGradient<'a, T, N> {
         Self { preconditioner: Some(Operator::new("the preconditioner's output", preconditioner)), ..self }
     }
 
-    /// Improves `x` until it meets the tolerance. If `b` is zero, so is the result.
+    /// Improves `x` until it meets the tolerance. If `b` is zero, that is relative to the first residual.
     ///
     /// The solution has no derivative: a tape or forward mode that tracks what goes into it fails.
     ///
@@ -183,18 +183,17 @@ impl<T: Element, const N: usize> Search<'_, '_, T, N> {
     where
         T: Linear<S>,
     {
-        let whole = self.subtract_product::<S>();
+        let mut whole = self.subtract_product::<S>();
         if !whole.square.is_finite() {
             return Err(Error::NotConverged { iterations: 0, residual: f64::NAN, reason: BAD_RIGHT_SIDE });
         }
-        if whole.square == 0.0 {
-            self.x.fill(T::ZERO);
-            return Ok(Report { iterations: 0, residual: 0.0 });
-        }
-        let (mut before, mut obstacle) = (f64::INFINITY, None);
+        let (mut before, mut obstacle, mut is_first) = (f64::INFINITY, None, true);
         loop {
             self.system.operator.apply(self.x, &mut self.product)?;
             let (rest, iterations) = (self.subtract_product::<S>(), self.iterations);
+            if whole.square == 0.0 {
+                whole = rest;
+            }
             let residual = rest.over(whole);
             if residual <= tolerance {
                 return Ok(Report { iterations, residual });
@@ -203,10 +202,11 @@ impl<T: Element, const N: usize> Search<'_, '_, T, N> {
             if let Some(reason) = obstacle.or((residual > STALLED * before).then_some(STAGNATED)) {
                 return Err(Error::NotConverged { iterations, residual, reason });
             }
-            let aim = if before.is_finite() { MARGIN * tolerance } else { tolerance };
+            let aim = if is_first { tolerance } else { MARGIN * tolerance };
             // No round can gain more digits than the floats have.
             obstacle = self.round::<S>(rest, (aim / residual).max(wide(S::EPSILON)))?;
-            before = residual;
+            // From a good guess the first round aims to gain next to nothing, so it cannot show a stall.
+            (before, is_first) = (if is_first { f64::INFINITY } else { residual }, false);
         }
     }
 

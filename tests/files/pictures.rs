@@ -96,5 +96,5 @@ fn damaged_images_are_refused() {
     }
     assert_refused(load("a.txt", b"words"), &["use PNG"]);
     let huge = b"GIF89a\xff\xff\xff\xff\x80\0\0\0\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
-    assert_refused(load("a.gif", huge), &["over 1073741824 bytes"]);
+    assert_refused(load("a.gif", huge), &["65535 by 65535", "268435456"]);
 }

@@ -55,6 +55,12 @@ fn links_and_permissions_are_kept() {
     assert!(scratch.path("link").is_symlink() && mode("target") == 0o640);
     assert_eq!(Field::load_npy(&target).unwrap(), field);
 
+    symlink("unmade", scratch.path("early")).unwrap();
+    field.save_npy(scratch.path("early")).unwrap();
+    assert_eq!(Field::load_npy(scratch.path("unmade")).unwrap(), field);
+    symlink("loop", scratch.path("loop")).unwrap();
+    assert_refused(field.save_npy(scratch.path("loop")), &["form a loop"]);
+
     fs::set_permissions(&target, fs::Permissions::from_mode(0o440)).unwrap();
     assert_refused(field.save_npy(&target), &["read-only"]);
 }
@@ -80,6 +86,7 @@ fn a_refused_or_abandoned_save_changes_nothing() {
     let particles = VtkParticles::new(&Field::<Vec2, 1>::zeros([3])).with("m", &Field::<f32, 1>::zeros([4]));
     assert_refused(particles.save(scratch.path("a.vtp")), &["\"m\" has the bounds [0..4]", "[0..3]"]);
 
+    assert_refused(Animation::create(&vti, 25), &["`.gif`"]);
     assert_refused(Animation::create(&gif, 60), &["1 to 50", "60"]);
     assert_refused(Animation::create(&gif, 25).unwrap().finish(), &["no frames"]);
     let mut animation = Animation::create(&gif, 25).unwrap();

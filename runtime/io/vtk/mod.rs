@@ -5,7 +5,7 @@ mod document;
 use std::ops::Range;
 use std::path::Path;
 
-use super::file::{self, invalid};
+use super::file::{self, check_extension, invalid};
 use super::npy::places;
 use super::records;
 use super::schema::{Item, Number, Schema};
@@ -159,13 +159,6 @@ impl VtkParticles {
                 .section("Verts", &[counting("connectivity", 0), counting("offsets", 1)])?
                 .write(out)
         })
-    }
-}
-
-fn check_extension(path: &Path, wanted: &str) -> std::io::Result<()> {
-    match path.extension() {
-        Some(found) if found.eq_ignore_ascii_case(wanted) => Ok(()),
-        _ => Err(invalid(format!("the name must end in `.{wanted}`, by which ParaView picks its reader"))),
     }
 }
 

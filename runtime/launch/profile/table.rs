@@ -107,7 +107,7 @@ fn text(all: &BTreeMap<Key, Row>) -> String {
                 .map(|note| [&label, note.site, &note.field, note.what].map(String::from)),
         );
         if found.is_partial && CAN_INSPECT {
-            let what = "unknown, after it reads a `&mut` field outside its loops";
+            let what = "unknown, after it reads a `&mut` field outside its loops or has a loop that no GPU could run";
             notes.push([&label, "", "", what].map(String::from));
         }
     }
