@@ -132,13 +132,14 @@ fn starts_from_the_guess() {
 
 #[test]
 fn a_guess_that_nearly_meets_the_tolerance_is_no_stall() {
-    // One step leaves 0.9 of the residual. The next call checks that, and here errs as rounding might, to find no gain.
+    // One step leaves 0.9 of the residual. The next call checks that, and errs as rounding might, to find 0.995.
     let (a, b) = (diagonal(|i| if i % 2 == 0 { 1.0 } else { 19.0 }), Field::filled([N], 1.0));
     let (mut x, mut calls) = (Field::zeros([N]), 0);
     let operator = |x: &Line, out: &mut Line| {
         calls += 1;
-        if calls != 3 {
-            multiply(&a, x, out);
+        multiply(&a, x, out);
+        if calls == 3 {
+            out.view_mut().mapv_inplace(|cell| 1.1 * cell);
         }
     };
     ConjugateGradient::new(&b, operator).tolerance(0.95).solve(&mut x).unwrap();
