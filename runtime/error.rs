@@ -228,6 +228,12 @@ pub enum Error {
         /// Why it stopped, and the way out.
         reason: &'static str,
     },
+    /// A grid cannot be split over the ranks as asked, or the ranks disagree.
+    #[non_exhaustive]
+    Ranks {
+        /// What is wrong, and the way out.
+        reason: String,
+    },
     /// A file cannot be read or written.
     #[non_exhaustive]
     File {
@@ -351,7 +357,7 @@ impl fmt::Display for Error {
                  raise the limit to hold a few dozen copies of the fields that change, and give `grad` to \
                  every kernel in the recording so that it can be run again"
             ),
-            Self::InvalidInput { reason } => f.write_str(reason),
+            Self::InvalidInput { reason } | Self::Ranks { reason } => f.write_str(reason),
             Self::NotConverged { iterations, residual, reason } => write!(
                 f,
                 "the solver stopped after {iterations} iterations with a relative residual of {residual:.1e}: {reason}"

@@ -49,7 +49,8 @@ pub const OF_VECTORS: &[&str] = &[
 ];
 
 /// Methods that ask about a field or list without reading a cell.
-pub const ABOUT_FIELDS: &[&str] = &["extent", "range", "contains", "indices", "interior", "len", "is_empty"];
+pub const ABOUT_FIELDS: &[&str] =
+    &["extent", "range", "contains", "indices", "interior", "len", "is_empty", "__first"];
 
 pub const ITERATOR_METHODS: &[&str] = &["iter", "iter_mut", "into_iter", "zip", "enumerate"];
 

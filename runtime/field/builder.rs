@@ -10,7 +10,7 @@ use super::home::Start;
 use super::memory::Old;
 use super::shape::{Shape, column_major, row_major};
 use super::storage::Storage;
-use super::{Field, Layout};
+use super::{Field, Layout, Subgrid};
 use crate::autodiff::Lineage;
 use crate::device::Device;
 use crate::error::{Error, or_panic};
@@ -33,6 +33,8 @@ impl<const N: usize> Offset<N> for Coord<N> {}
 pub struct FieldBuilder<T, const N: usize> {
     shape: [usize; N],
     offset: [i32; N],
+    /// With the offset that it needs.
+    subgrid: Option<(&'static Subgrid, [i32; N])>,
     axes: [usize; N],
     layout: Layout,
     name: Option<Arc<str>>,
@@ -84,6 +86,11 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         Self { needs_grad: true, ..self }
     }
 
+    /// Makes the field a part of a larger grid. The offset has been set.
+    pub(crate) fn subgrid(self, subgrid: &'static Subgrid) -> Self {
+        Self { subgrid: Some((subgrid, self.offset)), ..self }
+    }
+
     /// Makes the field, with every cell zero. A large field takes up memory only as it is written.
     ///
     /// # Errors
@@ -111,7 +118,13 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         start: Start,
         storage: impl FnOnce(Shape<N>, Layout) -> Result<Storage<T>, Refusal>,
     ) -> Result<Field<T, N>, Error> {
-        let shape = Shape::new(self.shape, self.offset, self.axes)?;
+        let mut shape = Shape::new(self.shape, self.offset, self.axes)?;
+        if self.subgrid.is_some_and(|(_, offset)| offset != self.offset) {
+            let reason =
+                "a domain sets the offset of its fields, to make their indices global; leave `offset` out";
+            return Err(Error::InvalidInput { reason: reason.into() });
+        }
+        shape.subgrid = self.subgrid.map(|(subgrid, _)| subgrid);
         let device = self.device.map_or_else(Device::try_default, Ok)?;
         let storage = storage(shape, self.layout).map_err(|refusal| refusal.for_shape(&self.shape))?;
         storage.memory().attach(&device, start)?;
@@ -136,6 +149,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         FieldBuilder {
             shape,
             offset: [0; N],
+            subgrid: None,
             axes,
             layout,
             name: None,

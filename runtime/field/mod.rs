@@ -22,6 +22,7 @@ mod rearrange;
 mod shape;
 mod spare;
 mod storage;
+mod subgrid;
 mod tracking;
 
 use std::ops::Range;
@@ -45,6 +46,8 @@ pub use placement::Placement;
 use shape::Shape;
 pub(crate) use shape::out_of_range;
 use storage::Storage;
+pub use subgrid::Span;
+pub(crate) use subgrid::{Spans, Subgrid};
 
 /// A dense grid of elements of type `T` with `N` axes, for `N` from 0 to 6.
 ///
@@ -87,6 +90,7 @@ pub(crate) struct Raw<'a, const N: usize> {
     pub extents: [i32; N],
     /// The first index along each axis. Adding the extent does not overflow.
     pub origin: [i32; N],
+    pub subgrid: Option<&'static Subgrid>,
     pub name: Option<&'a str>,
     pub engine: Engine,
 }
@@ -116,7 +120,7 @@ impl<T, const N: usize> Field<T, N> {
         self.shape.origin()
     }
 
-    /// Returns the number of cells along `axis`.
+    /// Returns the number of cells along `axis`: of the whole grid, if the field is one rank's part of it.
     ///
     /// # Panics
     ///
@@ -124,11 +128,10 @@ impl<T, const N: usize> Field<T, N> {
     #[inline]
     #[track_caller]
     pub fn extent(&self, axis: usize) -> i32 {
-        let range = self.shape.range(axis);
-        range.end - range.start
+        self.span(axis, Span::Grid)[1]
     }
 
-    /// Returns the valid indices along `axis`, with the offset.
+    /// Returns the valid indices along `axis`, with the offset, and without a halo.
     ///
     /// # Panics
     ///
@@ -136,13 +139,18 @@ impl<T, const N: usize> Field<T, N> {
     #[inline]
     #[track_caller]
     pub fn range(&self, axis: usize) -> Range<i32> {
-        self.shape.range(axis)
+        let [first, extent] = self.span(axis, Span::Own);
+        first..first + extent
     }
 
-    /// Returns whether `index`, an array or a `Coord`, is in range along every axis.
+    /// Returns whether `index`, an array or a `Coord`, is in range along every axis: in the whole grid, if the
+    /// field is one rank's part of it.
     #[inline]
     pub fn contains(&self, index: impl Into<[i32; N]>) -> bool {
-        self.shape.cell(index.into()).is_some()
+        index.into().into_iter().enumerate().all(|(axis, at)| {
+            let [first, extent] = self.span(axis, Span::Edges);
+            (at.wrapping_sub(first) as u32) < extent as u32
+        })
     }
 
     /// Returns the name given to the builder, by which errors refer to this field.
@@ -199,6 +207,7 @@ impl<T: Element, const N: usize> Field<T, N> {
             strides: self.shape.strides(),
             extents: self.shape.extents(),
             origin: self.shape.origin(),
+            subgrid: self.subgrid(),
             name: self.name(),
             engine: self.device.engine(),
         }

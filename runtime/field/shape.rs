@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
+use super::Subgrid;
 use crate::error::Error;
 
-const MAX_RANK: usize = 6;
+pub(super) const MAX_RANK: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape<const N: usize> {
@@ -19,6 +20,8 @@ pub(super) struct Shape<const N: usize> {
     /// The cells between neighbours along each axis.
     strides: [usize; N],
     len: usize,
+    /// Which cells are the field's own, if the others are a halo.
+    pub subgrid: Option<&'static Subgrid>,
 }
 
 pub(super) fn row_major<const N: usize>() -> [usize; N] {
@@ -30,7 +33,8 @@ pub(super) fn column_major<const N: usize>() -> [usize; N] {
 }
 
 impl<const N: usize> Shape<N> {
-    pub const HOLLOW: Self = Self { extents: [0; N], origin: [0; N], axes: [0; N], strides: [0; N], len: 0 };
+    pub const HOLLOW: Self =
+        Self { extents: [0; N], origin: [0; N], axes: [0; N], strides: [0; N], len: 0, subgrid: None };
 
     pub fn new(lengths: [usize; N], origin: [i32; N], axes: [usize; N]) -> Result<Self, Error> {
         const { assert!(N <= MAX_RANK, "a field's rank is at most 6; merge axes or use an array element") };
@@ -53,7 +57,7 @@ impl<const N: usize> Shape<N> {
             stride *= lengths[axis].max(1);
         }
         let len = if lengths.contains(&0) { 0 } else { size as usize };
-        Ok(Self { extents, origin, axes: axes.map(|axis| axis as u8), strides, len })
+        Ok(Self { extents, origin, axes: axes.map(|axis| axis as u8), strides, len, subgrid: None })
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ptr::NonNull;
 
 use super::ir::{Id, Kind, Label, Program, Slice, Ty};
+use crate::field::{Span, Spans};
 use crate::mode::{Mention, Permission, Site, View};
 use crate::value::op;
 use crate::value::planes::Addresses;
@@ -22,6 +23,8 @@ pub(super) struct Shape {
     pub extents: [i32; MAX_RANK],
     /// The origin, extent and stride of each axis.
     axes: [[Id; 3]; MAX_RANK],
+    /// The spans of each axis, if the field is a part of a larger grid.
+    spans: Vec<[[Id; 2]; 3]>,
 }
 
 /// A view, as far as the program depends on it.
@@ -120,7 +123,20 @@ impl Recorder {
     /// The seat of a view, unless it is a view of nothing.
     pub(crate) fn admit<const N: usize>(&mut self, view: &View<N>) -> Option<u32> {
         let View { planes, origin, extents, strides, name, slot, .. } = view;
-        self.seat(planes.at, planes.permission, (*slot, *name), [origin, extents], strides)
+        let shapes = self.shapes.len();
+        let seat = self.seat(planes.at, planes.permission, (*slot, *name), [origin, extents], strides);
+        if self.shapes.len() > shapes {
+            self.add_spans(if view.is_subgrid() { &view.spans } else { &[] });
+        }
+        seat
+    }
+
+    /// Gives them to the latest shape.
+    fn add_spans(&mut self, axes: &[Spans]) {
+        self.depend_on(axes.len() as u64);
+        let mut word = |number: i32| self.parameter(Ty::I32, number as u64);
+        let spans = axes.iter().map(|spans| spans.map(|span| span.map(&mut word))).collect();
+        self.shapes.last_mut().expect("a shape has been added").spans = spans;
     }
 
     /// The same for a view that has been admitted, as a rule.
@@ -157,6 +173,7 @@ impl Recorder {
                 origin: [0; MAX_RANK],
                 extents: [0; MAX_RANK],
                 axes: Default::default(),
+                spans: Vec::new(),
             };
             let cells = extents.iter().fold(1usize, |cells, &extent| cells.saturating_mul(extent as usize));
             let index = if u32::try_from(cells).is_ok() { Ty::U32 } else { Ty::U64 };
@@ -185,10 +202,11 @@ impl Recorder {
     }
 
     /// The origin and the extent of an axis.
-    pub(crate) fn bounds(&mut self, seat: Option<u32>, axis: usize) -> [Id; 2] {
+    pub(crate) fn bounds(&mut self, seat: Option<u32>, axis: usize, span: Span) -> [Id; 2] {
         let Some(seat) = seat else { return [self.program.constant(Ty::I32, 0); 2] };
-        let [origin, extent, _] = self.shapes[self.seats[seat as usize].shape].axes[axis];
-        [origin, extent]
+        let shape = &self.shapes[self.seats[seat as usize].shape];
+        let [origin, extent, _] = shape.axes[axis];
+        shape.spans.get(axis).and_then(|spans| spans.get(span as usize).copied()).unwrap_or([origin, extent])
     }
 
     /// Checks an index, and gives its cell.

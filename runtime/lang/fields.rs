@@ -8,7 +8,7 @@ use super::place::{Indexable, Indexed, PutBack};
 use super::ranges::{Grid, grid_between, range};
 use super::receiver::{Borrowed, Receiver};
 use super::sequence::{self, below, checked};
-use crate::field::Field;
+use crate::field::{Field, Span};
 use crate::launch::Entry;
 use crate::mode::{List, Mention, Mode, Site, View};
 use crate::value::{Coord, Element, Integer, V, Value, op, spread, unrolled};
@@ -49,7 +49,8 @@ impl<T: Element, const N: usize> Receiver for Field<T, N> {
     const PROBE: Self::Probe = Borrowed::NEW;
 }
 
-/// The indices along one axis that are at least `width` from both ends.
+/// The field's own indices along one axis that are at least `width` from both edges of the grid. A negative width
+/// reaches beyond them.
 #[inline(always)]
 fn inside<T: Element, const N: usize, M: Mode>(
     cx: &M,
@@ -57,11 +58,21 @@ fn inside<T: Element, const N: usize, M: Mode>(
     axis: usize,
     width: Option<&V<i32, M>>,
 ) -> V<Range<i32>, M> {
-    let [start, extent] = cx.bounds(field, axis);
+    let [start, extent] = cx.bounds(field, axis, Span::Own);
     let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, extent, "");
     let Some(&width) = width else { return range(cx, "", &start, &end) };
-    let start = cx.op::<{ op::SATURATING_ADD }, i32>(start, width, "");
-    range(cx, "", &start, &cx.op::<{ op::SATURATING_SUB }, i32>(end, width, ""))
+    let [start, end] = narrowed(cx, [start, end], cx.op::<{ op::MIN }, i32>(width, cx.splat(0), ""));
+    let [edge, extent] = cx.bounds(field, axis, Span::Edges);
+    let [low, high] = narrowed(cx, [edge, cx.op::<{ op::WRAPPING_ADD }, i32>(edge, extent, "")], width);
+    range(cx, "", &cx.op::<{ op::MAX }, i32>(start, low, ""), &cx.op::<{ op::MIN }, i32>(end, high, ""))
+}
+
+#[inline(always)]
+fn narrowed<M: Mode>(cx: &M, [start, end]: [V<i32, M>; 2], width: V<i32, M>) -> [V<i32, M>; 2] {
+    [
+        cx.op::<{ op::SATURATING_ADD }, i32>(start, width, ""),
+        cx.op::<{ op::SATURATING_SUB }, i32>(end, width, ""),
+    ]
 }
 
 /// The origin and the extent of an axis.
@@ -71,9 +82,10 @@ fn along<K: Integer, const N: usize, M: Mode>(
     site: Site,
     field: &View<N>,
     axis: &V<K, M>,
+    span: Span,
 ) -> V<[i32; 2], M> {
     let mut all = <[[i32; 2]; N]>::blank(cx);
-    unrolled!(N, |k| { all[k] = V::new(cx.bounds(field, k)) });
+    unrolled!(N, |k| { all[k] = V::new(cx.bounds(field, k, span)) });
     sequence::get::<[[i32; 2]; N], M>(cx, &all, below(cx, axis, N, site, "the field's axes"))
 }
 
@@ -86,7 +98,19 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         field: &V<Field<T, N>, M>,
         axis: &V<K, M>,
     ) -> V<i32, M> {
-        along(cx, pass.site(), field, axis)[1]
+        along(cx, pass.site(), field, axis, Span::Grid)[1]
+    }
+
+    /// The grid's first index, for the library.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn __first_in_kernel<K: Integer, M: Mode>(
+        self,
+        cx: &M,
+        pass: impl Pass,
+        field: &V<Field<T, N>, M>,
+        axis: &V<K, M>,
+    ) -> V<i32, M> {
+        along(cx, pass.site(), field, axis, Span::Grid)[0]
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -98,7 +122,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         axis: &V<K, M>,
     ) -> V<Range<i32>, M> {
         let site = pass.site();
-        let [start, extent] = *along(cx, site, field, axis);
+        let [start, extent] = *along(cx, site, field, axis, Span::Own);
         let end = cx.op::<{ op::WRAPPING_ADD }, i32>(start, extent, site);
         range(cx, site, &start, &end)
     }
@@ -114,7 +138,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
         let site = pass.site();
         let index = I::coords(index);
         for_all!(cx, N, |k| {
-            let [origin, extent] = cx.bounds(field, k);
+            let [origin, extent] = cx.bounds(field, k, Span::Edges);
             let along = cx.op::<{ op::WRAPPING_SUB }, i32>(index[k], origin, site);
             cx.compare::<{ op::LT }, u32>(cx.convert::<false, _, _>(along), cx.convert::<false, _, _>(extent))
         })
@@ -124,7 +148,7 @@ impl<T: Element, const N: usize> Borrowed<Field<T, N>> {
     pub fn len_in_kernel<M: Mode>(self, cx: &M, _: impl Pass, field: &V<Field<T, N>, M>) -> V<usize, M> {
         let mut len = cx.splat(1usize);
         unrolled!(N, |k| {
-            let extent = cx.convert::<false, i32, usize>(cx.bounds(field, k)[1]);
+            let extent = cx.convert::<false, i32, usize>(cx.bounds(field, k, Span::Grid)[1]);
             len = cx.op::<{ op::WRAPPING_MUL }, usize>(len, extent, "");
         });
         len

@@ -78,17 +78,10 @@ fn bounds<A: Element, const N: usize>(field: &Field<A, N>) -> (Coord<N>, Coord<N
     let (mut first, mut extents) = (Coord::<N>::ZERO, Coord::<N>::ZERO);
     #[unroll]
     for axis in 0..N {
-        (first[axis], extents[axis]) = (first_index(field, axis), field.extent(axis));
+        (first[axis], extents[axis]) = (field.__first(axis), field.extent(axis));
+        assert!(extents[axis] > 0, "cannot sample an empty field: axis {axis} has no cells");
     }
     (first, extents)
-}
-
-#[func]
-fn first_index<A: Element, const N: usize>(field: &Field<A, N>, axis: usize) -> i32 {
-    for index in field.range(axis) {
-        return index;
-    }
-    panic!("cannot sample an empty field: axis {axis} has no cells")
 }
 
 /// The mean of the corners of a box, weighted by their nearness to the point that lies `along` its sides.

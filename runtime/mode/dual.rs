@@ -3,6 +3,7 @@
 //! A field's tangents lie in storage of their own, which the launch's trace names.
 
 use super::{Handle, Mention, Message, Mode, Site, Splits, Staged, View};
+use crate::field::Span;
 use crate::gpu::ir::Id;
 use crate::launch::Task;
 use crate::value::partials::{has_second, nothing, scaled};
@@ -184,8 +185,8 @@ impl<M: Mode> Mode for Dual<M> {
     }
 
     #[inline(always)]
-    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize) -> [V<i32, Self>; 2] {
-        let [origin, extent] = self.0.bounds(view, axis);
+    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize, span: Span) -> [V<i32, Self>; 2] {
+        let [origin, extent] = self.0.bounds(view, axis, span);
         [self.level(origin), self.level(extent)]
     }
 

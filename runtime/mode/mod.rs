@@ -19,6 +19,7 @@ mod survey;
 mod symbol;
 mod view;
 
+use crate::field::Span;
 use crate::gpu::ir::Id;
 use crate::launch::Task;
 use crate::value::{Element, Prim, V, op};
@@ -32,7 +33,7 @@ pub use staged::Staged;
 pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Use};
 pub(crate) use symbol::Symbol;
-pub(crate) use view::{Anatomy, Planes};
+pub(crate) use view::{Anatomy, Limits, Planes};
 pub use view::{Handle, List, Permission, Rebinder, View};
 
 /// Where something is in the user's source: `file:line`.
@@ -81,8 +82,9 @@ pub trait Mode: Copy {
     fn admit<const N: usize>(&self, _view: &View<N>) {}
     /// The origin and the extent of an axis.
     #[inline(always)]
-    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize) -> [V<i32, Self>; 2] {
-        [self.splat(view.origin[axis]), self.splat(view.extents[axis])]
+    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize, span: Span) -> [V<i32, Self>; 2] {
+        let [origin, extent] = view.span(axis, span);
+        [self.splat(origin), self.splat(extent)]
     }
 
     fn plain(&self) -> &Self::Plain;

@@ -259,7 +259,7 @@ impl Mode for One {
         unrolled!(N, |k| {
             let (along, extent) = (index[k].wrapping_sub(view.origin[k]) as u32, view.extents[k] as u32);
             if along >= extent {
-                view.out_of_range(self.task(), Element::lower(V::new(*index)), mention);
+                view.limits().out_of_range(self.task(), Element::lower(V::new(*index)), mention);
             }
             cell += along as usize * view.stride(k, false);
         });

@@ -6,6 +6,7 @@
 use std::cell::{RefCell, RefMut};
 
 use super::{Mention, Message, Mode, Permission, Site, Splits, View, no_tangents};
+use crate::field::Span;
 use crate::gpu::Recorder;
 use crate::gpu::ir::{Id, Kind, Label, Ty};
 use crate::launch::Task;
@@ -231,10 +232,10 @@ impl Mode for Staged {
     }
 
     #[inline(never)]
-    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize) -> [V<i32, Self>; 2] {
+    fn bounds<const N: usize>(&self, view: &View<N>, axis: usize, span: Span) -> [V<i32, Self>; 2] {
         let mut recorder = self.recorder();
         let seat = recorder.find(view);
-        recorder.bounds(seat, axis).map(V::new)
+        recorder.bounds(seat, axis, span).map(V::new)
     }
 
     #[inline(never)]

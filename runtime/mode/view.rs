@@ -11,10 +11,10 @@ use std::any::Any;
 use std::ptr::{self, NonNull};
 
 use super::{Census, Description, Mention, Mode, One, Site, relaxed};
-use crate::field::{Raw, out_of_range};
+use crate::field::{Raw, Span, Spans, out_of_range};
 use crate::launch::{Buffers, Sink, Task};
 use crate::value::planes::{self, Addresses};
-use crate::value::{Element, Prim, V, Value, Zip, path_to};
+use crate::value::{Element, Prim, V, Value, Zip, path_to, unrolled};
 
 /// What may be done to a field. It fills a word, because padding in a view becomes stores in hot loops.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -162,6 +162,8 @@ pub struct View<const N: usize> {
     pub(crate) planes: Planes,
     pub(crate) extents: [i32; N],
     pub(crate) origin: [i32; N],
+    /// What the field says of each axis, when asked. No access to a cell reads it.
+    pub(crate) spans: [Spans; N],
     pub(crate) name: Option<NonNull<str>>,
     /// The cells between neighbours along each axis.
     pub(crate) strides: [usize; N],
@@ -180,6 +182,7 @@ impl<const N: usize> View<N> {
         },
         extents: [0; N],
         origin: [0; N],
+        spans: [[[0; 2]; 3]; N],
         name: None,
         strides: [1; N],
         element: &Anatomy { bytes: 0, path: |_| String::new() },
@@ -188,10 +191,15 @@ impl<const N: usize> View<N> {
 
     #[inline(always)]
     pub(crate) fn new<T: Element>(raw: Raw<'_, N>, slot: usize, permission: Permission) -> Self {
-        let Raw { at, extents, origin, strides, name, .. } = raw;
+        let Raw { at, extents, origin, strides, subgrid, name, .. } = raw;
+        let mut spans = [[[0; 2]; 3]; N];
+        match subgrid {
+            None => unrolled!(N, |k| { spans[k] = [[origin[k], extents[k]]; 3] }),
+            Some(subgrid) => spans = subgrid.launched(),
+        }
         let planes = Planes { at, permission, sink: ptr::null() };
         let element = const { &Anatomy { bytes: planes::bytes::<T>(), path: |at| path_to::<T>(at, None) } };
-        View { planes, extents, origin, name: name.map(NonNull::from), strides, element, slot }
+        View { planes, extents, origin, spans, name: name.map(NonNull::from), strides, element, slot }
     }
 
     /// The same cells in other storage.
@@ -222,6 +230,20 @@ impl<const N: usize> View<N> {
         Planes { at: Addresses { step, ..self.planes.at }, ..self.planes }
     }
 
+    /// The first index and the extent of an axis.
+    #[inline(always)]
+    pub(crate) fn span(&self, axis: usize, span: Span) -> [i32; 2] {
+        match span {
+            Span::Stored => [self.origin[axis], self.extents[axis]],
+            _ => self.spans[axis][span as usize],
+        }
+    }
+
+    /// Whether some span is not that of the stored cells.
+    pub(crate) fn is_subgrid(&self) -> bool {
+        (0..N).any(|axis| self.spans[axis] != [self.span(axis, Span::Stored); 3])
+    }
+
     /// The field's own name, or else what the source calls it.
     pub(crate) fn name(&self, mention: Mention) -> &str {
         // SAFETY: the name belongs to the field, which outlives its views by invariant 1.
@@ -233,10 +255,27 @@ impl<const N: usize> View<N> {
         assert!(N > 0 || !self.planes.at.base.is_null(), "fieldloom bug: a view of no field");
     }
 
+    #[inline(always)]
+    pub(crate) fn limits(&self) -> Limits<N> {
+        Limits { origin: self.origin, extents: self.extents, name: self.name }
+    }
+}
+
+/// What an index that is out of range needs of a view. Every access has code that copies it.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits<const N: usize> {
+    pub origin: [i32; N],
+    pub extents: [i32; N],
+    name: Option<NonNull<str>>,
+}
+
+impl<const N: usize> Limits<N> {
     #[cold]
     #[inline(never)]
-    pub(crate) fn out_of_range(self, task: &Task, index: [i32; N], mention: Mention) -> ! {
-        let error = out_of_range(Some(self.name(mention)), &index, &self.origin, &self.extents);
+    pub fn out_of_range(self, task: &Task, index: [i32; N], mention: Mention) -> ! {
+        // SAFETY: as in `View::name`.
+        let name = self.name.map_or(mention.1, |name| unsafe { name.as_ref() });
+        let error = out_of_range(Some(name), &index, &self.origin, &self.extents);
         task.fault(mention.0, &error)
     }
 }
@@ -273,7 +312,8 @@ impl<const N: usize> Handle for View<N> {
 
     fn describe(&self, description: &mut Description) {
         description.fields.push((self.planes.at, self.planes.writable()));
-        let shape = self.origin.iter().chain(&self.extents).map(|&number| number as u64);
+        let shape = self.origin.iter().chain(&self.extents).chain(self.spans.as_flattened().as_flattened());
+        let shape = shape.map(|&number| number as u64);
         description.numbers.extend(shape.chain(self.strides.map(|stride| stride as u64)));
     }
 

@@ -76,6 +76,10 @@ impl<T: Element, const N: usize> Term for Current<'_, T, N> {
     type Node = Source<'static, T, N>;
 
     fn frame(&self) -> Result<Frame, Error> {
+        self.cellwise()?.entire()
+    }
+
+    fn cellwise(&self) -> Result<Frame, Error> {
         Ok(Frame::of(&Out::of(self.0).1))
     }
 

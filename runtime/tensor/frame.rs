@@ -2,7 +2,7 @@
 
 use crate::device::{Device, Engine};
 use crate::error::Error;
-use crate::field::Field;
+use crate::field::{Field, Subgrid};
 use crate::value::{Coord, Element};
 
 const MAX_RANK: usize = 6;
@@ -51,15 +51,25 @@ pub struct Frame {
     axes: [Axis; MAX_RANK],
     /// `None` if there is no field in the expression.
     engine: Option<Engine>,
+    /// Set if the cells are one rank's part of a grid, with a halo.
+    pub(super) subgrid: Option<&'static Subgrid>,
 }
 
 impl Frame {
-    pub(super) const ELEMENT: Frame = Frame { rank: 0, axes: [Axis::SINGLE; MAX_RANK], engine: None };
+    pub(super) const ELEMENT: Frame =
+        Frame { rank: 0, axes: [Axis::SINGLE; MAX_RANK], engine: None, subgrid: None };
 
     pub(super) fn of<T, const N: usize>(field: &Field<T, N>) -> Self {
         let axes = field.shape().into_iter().zip(field.offset());
-        Frame { engine: Some(field.device().engine()), ..Frame::ELEMENT }
-            .with(axes.map(|(length, first)| Axis { length, start: Start::At(first) }))
+        let frame = Frame::ELEMENT.with(axes.map(|(length, first)| Axis { length, start: Start::At(first) }));
+        Frame { engine: Some(field.device().engine()), subgrid: field.subgrid(), ..frame }
+    }
+
+    /// Refuses a part of a grid, where positions differ between ranks and some cells are a neighbour's.
+    pub(super) fn entire(self) -> Result<Self, Error> {
+        let reason = "a field of a domain takes only expressions that work cell by cell; `owned()` gives this rank's \
+                      cells as an ordinary field, as in `domain.sum(u.owned().sum())`";
+        self.subgrid.map_or(Ok(self), |_| Err(Error::InvalidInput { reason: reason.into() }))
     }
 
     /// The same device, with other axes.
@@ -104,7 +114,14 @@ impl Frame {
 
     /// The axes that both broadcast to, or why there are none.
     pub(super) fn broadcast(&self, other: &Frame) -> Result<Self, String> {
-        let mut frame = Frame { rank: self.rank.max(other.rank), ..*self };
+        let mut frame =
+            Frame { rank: self.rank.max(other.rank), subgrid: self.subgrid.or(other.subgrid), ..*self };
+        let is_alike = self.subgrid == other.subgrid && self.has_shape_of(other);
+        if frame.subgrid.is_some() && !is_alike && self.rank.min(other.rank) > 0 {
+            return Err(
+                "a field of a domain goes only with scalars and with fields of the same domain".into()
+            );
+        }
         for back in 1..=frame.rank {
             let [a, b] = [self, other].map(|side| side.rank.checked_sub(back).map(|k| side.axes[k]));
             frame.axes[frame.rank - back] = match (a, b) {
@@ -194,6 +211,12 @@ impl Frame {
 
     pub(super) fn device(&self) -> Result<Device, Error> {
         self.engine.map_or_else(Device::try_default, |engine| Ok(Device::of(engine)))
+    }
+
+    /// A new field for the expression's result.
+    pub(super) fn result<T: Element, const N: usize>(&self) -> Result<Field<T, N>, Error> {
+        let Some(subgrid) = self.subgrid else { return self.zeros(self.shape()) };
+        Field::builder(self.shape()).offset(self.offset()?).subgrid(subgrid).device(&self.device()?).build()
     }
 
     /// A new field on the expression's device.

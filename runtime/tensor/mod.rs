@@ -115,9 +115,9 @@ impl<E: term::Term, const N: usize> Expr<E, Rank<N>> {
     /// device lacks.
     #[track_caller]
     pub fn try_eval(self) -> Result<Field<E::Item, N>, Error> {
-        let frame = self.term.frame()?;
+        let frame = self.term.cellwise()?;
         let offset = frame.offset()?;
-        self.term.evaluate::<N>()?.rearranged(frame.shape(), offset)
+        Ok(self.term.evaluate::<N>()?.rearranged(frame.shape(), offset)?.in_subgrid(frame.subgrid))
     }
 
     /// Returns the shape of the result, and computes nothing.
@@ -127,13 +127,13 @@ impl<E: term::Term, const N: usize> Expr<E, Rank<N>> {
     /// If shapes, axes or devices do not fit.
     #[track_caller]
     pub fn shape(&self) -> [usize; N] {
-        or_panic(self.term.frame()).shape()
+        or_panic(self.term.cellwise()).shape()
     }
 }
 
 impl<E: term::Term, R> std::fmt::Debug for Expr<E, R> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Expr").field("shape", &self.term.frame().map(|frame| frame.lengths())).finish()
+        f.debug_struct("Expr").field("shape", &self.term.cellwise().map(|frame| frame.lengths())).finish()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::choices::Choices;
 use super::node::{Node, Position, SITE, is_hot, trailing};
-use crate::field::{Field, Raw};
+use crate::field::{Field, Raw, Span};
 use crate::lang::place::{self, At, Slot};
 use crate::launch::{Arg, Binder};
 use crate::mode::{Mode, One};
@@ -31,8 +31,8 @@ impl<'a, T: Element, const N: usize> Source<'a, T, N> {
     /// The node is only given to a kernel that has `field` as its first argument, by `&mut`. Each iteration reads it only at
     /// a cell that no other iteration writes.
     pub(super) unsafe fn target(field: &Field<T, N>) -> Self {
-        let Raw { at, len, strides, extents, origin, engine, .. } = field.raw();
-        Source(Kind::Target(Raw { at, len, strides, extents, origin, engine, name: None }))
+        let Raw { at, len, strides, extents, origin, subgrid, engine, .. } = field.raw();
+        Source(Kind::Target(Raw { at, len, strides, extents, origin, subgrid, engine, name: None }))
     }
 }
 
@@ -89,7 +89,7 @@ fn cell<T: Element, const N: usize, const L: usize, M: Mode>(
     let ((field, stretches), mut index) = (&**cells, trailing::<N, L, M>(cx, p));
     unrolled!(N, |k| {
         let position = if stretches.at(k) != 0 { cx.splat(0) } else { index[k] };
-        index[k] = cx.op::<{ op::WRAPPING_ADD }, i32>(position, cx.bounds(field, k)[0], SITE);
+        index[k] = cx.op::<{ op::WRAPPING_ADD }, i32>(position, cx.bounds(field, k, Span::Stored)[0], SITE);
     });
     place::index::<false, _, [i32; N], M>(cx, &(SITE, "operand"), field, &V::new(index))
 }

@@ -22,7 +22,7 @@ fn checked<'a, D: Destination, E: Term>(
     term: &E,
     operation: &'static str,
 ) -> Result<Option<&'a dyn std::any::Any>, Error> {
-    let (frame, own) = (term.frame()?, target.frame()?);
+    let (frame, own) = (term.cellwise()?, target.cellwise()?);
     frame.stretched_to(&own, operation)?;
     let is_alike = frame.has_shape_of(&own) && TypeId::of::<E::Item>() == TypeId::of::<D::Item>();
     Ok(target.whole().filter(|&cell| is_alike && E::product_type() == Some(cell.type_id())))
@@ -111,7 +111,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     fn changed<const R: usize>(&mut self, change: Change<N>) -> SliceMut<'_, T, N, R> {
-        SliceMut { window: Window::whole(Frame::of(self)).changed(change), field: self }
+        SliceMut {
+            window: Frame::of(self).entire().and_then(|frame| Window::whole(frame).changed(change)),
+            field: self,
+        }
     }
 }
 

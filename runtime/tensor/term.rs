@@ -47,6 +47,11 @@ pub trait Term: Sized {
     /// Checks the whole term, and computes nothing. The methods that take `self` come only after it has passed.
     fn frame(&self) -> Result<Frame, Error>;
 
+    /// The same for a caller that works cell by cell, and so can take one rank's part of a grid.
+    fn cellwise(&self) -> Result<Frame, Error> {
+        self.frame()
+    }
+
     /// Computes the temporaries.
     #[track_caller]
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error>;
@@ -54,8 +59,7 @@ pub trait Term: Sized {
     /// The result in row-major order, with any offset.
     #[track_caller]
     fn evaluate<const N: usize>(self) -> Result<Field<Self::Item, N>, Error> {
-        let frame = self.frame()?;
-        let mut out = frame.zeros(frame.shape())?;
+        let mut out = self.cellwise()?.result()?;
         store(Current(Cell::from_mut(&mut out)), self, "eval")?;
         Ok(out)
     }
@@ -68,7 +72,7 @@ pub trait Term: Sized {
 
     /// Shows the frame of each operand that a function of this term takes.
     fn operands(&self, visit: &mut dyn FnMut(Frame)) -> Result<(), Error> {
-        self.frame().map(visit)
+        self.cellwise().map(visit)
     }
 
     const IS_CONSTANT: bool = false;
@@ -111,6 +115,10 @@ impl<'a, T: Element, const N: usize> Term for &'a Field<T, N> {
     type Node = Source<'a, T, N>;
 
     fn frame(&self) -> Result<Frame, Error> {
+        self.cellwise()?.entire()
+    }
+
+    fn cellwise(&self) -> Result<Frame, Error> {
         Ok(Frame::of(self))
     }
 
@@ -131,6 +139,10 @@ impl<T: Element, const N: usize> Term for Field<T, N> {
     type Node = Source<'static, T, N>;
 
     fn frame(&self) -> Result<Frame, Error> {
+        self.cellwise()?.entire()
+    }
+
+    fn cellwise(&self) -> Result<Frame, Error> {
         Ok(Frame::of(self))
     }
 
@@ -193,6 +205,10 @@ impl<A: Term, B: Term> Term for Zip<A, B> {
     type Node = Two<Both, A::Node, B::Node>;
 
     fn frame(&self) -> Result<Frame, Error> {
+        self.cellwise()?.entire()
+    }
+
+    fn cellwise(&self) -> Result<Frame, Error> {
         broadcast("zip", &|visit| self.operands(visit))
     }
 
@@ -241,6 +257,10 @@ impl<F: Func<A::Item>, A: Term> Term for Apply<F, A> {
     type Node = Two<Through<F>, A::Node, ()>;
 
     fn frame(&self) -> Result<Frame, Error> {
+        self.cellwise()?.entire()
+    }
+
+    fn cellwise(&self) -> Result<Frame, Error> {
         broadcast(F::NAME, &|visit| self.0.operands(visit))
     }
 

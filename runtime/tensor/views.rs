@@ -140,7 +140,7 @@ impl<T: Element, const N: usize, const K: usize> Term for ReshapedField<'_, T, N
     type Node = Source<'static, T, K>;
 
     fn frame(&self) -> Result<Frame, Error> {
-        reshaped(Frame::of(self.0), self.1)
+        reshaped(Frame::of(self.0).entire()?, self.1)
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {

@@ -145,7 +145,7 @@ fn locate_run<I: Isa, const N: usize>(
     }
     let mut start = [0; N];
     unrolled!(N, |k| { start[k] = index[k].first });
-    run_out_of_range(cx.task(), *view, start, lanes, mention)
+    run_out_of_range(cx.task(), view.limits(), start, lanes, mention)
 }
 
 /// Reports the first lane that is on and out of range, given lane 0's index.
@@ -153,7 +153,7 @@ fn locate_run<I: Isa, const N: usize>(
 #[inline(never)]
 fn run_out_of_range<const N: usize>(
     task: &crate::launch::Task,
-    view: View<N>,
+    view: crate::mode::Limits<N>,
     start: [i32; N],
     lanes: u32,
     mention: Mention,
@@ -190,7 +190,7 @@ fn locate_each<I: Isa, const N: usize>(
         );
     });
     if scoped!(cx, (on & !inside).any()) {
-        let (task, view) = (cx.task(), *view);
+        let (task, view) = (cx.task(), view.limits());
         let raise = move |index| view.out_of_range(task, index, mention);
         Lanes::fault_in::<[i32; N]>(isa, scoped!(cx, (on & !inside).bits()), V::new(*index), raise);
     }

@@ -102,7 +102,10 @@ pub(super) unsafe fn run<T: Scalar>(engine: Engine, gemm: &Gemm<T>) {
                 i32::MAX
             )
         });
-        Loan(Raw { at, len, strides: [1], extents: [extent], origin: [0], name: None, engine }, PhantomData)
+        Loan(
+            Raw { at, len, strides: [1], extents: [extent], origin: [0], subgrid: None, name: None, engine },
+            PhantomData,
+        )
     });
     let lines: [Line; 4] = [gemm.batch, gemm.rows, gemm.columns, gemm.inner];
     let steps = [0, 1, 2].map(|side| {
