@@ -7,6 +7,7 @@ extern crate self as fieldloom;
 
 mod autodiff;
 mod device;
+pub mod distributed;
 mod error;
 mod field;
 #[allow(missing_docs)]
@@ -84,6 +85,8 @@ pub mod guide {
     pub mod profiling {}
     #[doc = include_str!("../docs/spatial.md")]
     pub mod spatial {}
+    #[doc = include_str!("../docs/scaling.md")]
+    pub mod scaling {}
 }
 
 /// What most programs need: `use fieldloom::prelude::*;`

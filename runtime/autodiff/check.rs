@@ -135,6 +135,7 @@ impl GradientCheck {
         x: &Field<T, N>,
         mut loss: impl FnMut(Field<T, N>) -> Field<L, M>,
     ) -> Result<GradientReport, Error> {
+        x.check_entire("check_gradient")?;
         let (x, mut output) = (no_grad(|| x.clone()).with_grad(), None);
         let floats = x.floats();
         if floats.is_empty() {

@@ -24,10 +24,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// The mark survives writes and moves with the field. A clone is not marked.
     #[must_use = "the marked field is returned"]
     pub fn with_grad(mut self) -> Self {
-        let form = self.form();
+        let (form, is_part) = (self.form(), self.subgrid().is_some());
         if form.has_floats && self.mark().is_none() {
             let (context, mut state) = (Context::current(), self.lineage_mut().state_mut());
-            state.mark = Some(Arc::default());
+            state.mark = Some(Arc::new(Mark(Default::default(), is_part)));
             if state.reverse.is_from(context.scope(Direction::Reverse)) {
                 state.node(&context, form);
             }
@@ -51,13 +51,14 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// If the field is not marked, or no `backward` has met it.
+    /// If the field is not marked, or no `backward` has met it. For a field of a domain, also if kernels read its
+    /// halo and the tape did not see that exchanged.
     pub fn try_grad(&self) -> Result<Self, Error> {
         let mark = self.mark().ok_or_else(|| refusal(self, UNMARKED))?;
         let gradient = lock(&mark.0).clone();
         let unmet = "has no gradient, because no `backward` has met it; use it inside `Tape::record`, and call \
                      `backward` on that tape";
-        gradient.map(|gradient| self.gradient(gradient)).ok_or_else(|| refusal(self, unmet))
+        self.gradient(gradient.ok_or_else(|| refusal(self, unmet))?)
     }
 
     /// Sets the tangents that every later [`forward_mode`](crate::forward_mode) starts this field with. They
@@ -140,11 +141,12 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// A gradient of this field, as a field.
-    pub(super) fn gradient(&self, Gradient { values, stamp, forward }: Gradient) -> Self {
+    pub(super) fn gradient(&self, Gradient { values, stamp, forward }: Gradient) -> Result<Self, Error> {
+        self.check_halo(&values)?;
         let mut state = State::default();
         if !Context::current().paused {
             (state.reverse, state.forward) = (Past { stamp: Some(stamp), ..Past::default() }, forward);
         }
-        self.around(&values, ".grad", Lineage::of(state))
+        Ok(self.around(&values, ".grad", Lineage::of(state)))
     }
 }

@@ -33,9 +33,8 @@ pub(super) struct State {
     pub forward: Past<Buffer>,
 }
 
-/// Says that a field's gradient is wanted, and holds the latest.
-#[derive(Default)]
-pub(super) struct Mark(pub Mutex<Option<Gradient>>);
+/// Says that a field's gradient is wanted, and holds the latest. It also says whether the field is of a domain.
+pub(super) struct Mark(pub Mutex<Option<Gradient>>, pub bool);
 
 #[derive(Clone)]
 pub(super) struct Gradient {

@@ -46,6 +46,8 @@ pub(super) struct Scope {
     pub start: u64,
     pub site: Site,
     open: AtomicBool,
+    /// Whether tracked data has passed between ranks. All of them learn that together.
+    spans_ranks: AtomicBool,
     failure: OnceLock<Error>,
     /// Tracked data went to the host, which is a failure as soon as anything more is recorded.
     leak: OnceLock<Error>,
@@ -54,6 +56,14 @@ pub(super) struct Scope {
 impl Scope {
     pub fn is_open(&self) -> bool {
         self.open.load(Relaxed)
+    }
+
+    pub fn span_ranks(&self) {
+        self.spans_ranks.store(true, Relaxed);
+    }
+
+    pub fn spans_ranks(&self) -> bool {
+        self.spans_ranks.load(Relaxed)
     }
 
     /// Only the first failure is reported, since the later ones tend to follow from it.
@@ -100,6 +110,7 @@ impl Opened {
             start,
             site,
             open,
+            spans_ranks: AtomicBool::new(false),
             failure: OnceLock::new(),
             leak: OnceLock::new(),
         }))

@@ -11,7 +11,9 @@ use super::backward::{self, Adjoint};
 use super::field::{UNMARKED, refusal};
 use super::journal::Journal;
 use super::lineage::{Access, Author, Gradient, Past, Stamp, lock};
+use super::ranks::{self, Start};
 use super::scope::{self, Context, Direction, Opened, Scope};
+use crate::distributed::together;
 use crate::error::{Error, or_panic};
 use crate::field::{Buffer, Field};
 use crate::value::{Element, Real};
@@ -101,7 +103,8 @@ impl Tape {
     /// Computes the gradient of `loss`, a field of one cell, with respect to each marked field that the tape met,
     /// as that field was when the recording began.
     ///
-    /// It replaces earlier gradients, changes no field's values, and can be called again.
+    /// It replaces earlier gradients, changes no field's values, and can be called again. If tracked data has passed between
+    /// [ranks](crate::guide::scaling), all of them must call it, and all get an error if any does.
     ///
     /// # Errors
     ///
@@ -110,6 +113,14 @@ impl Tape {
     /// - The memory limit is too low.
     #[track_caller]
     pub fn backward<T: Real, const N: usize>(&self, loss: &Field<T, N>) -> Result<(), Error> {
+        self.differentiate(loss, self.start_at_loss(loss))
+    }
+
+    #[track_caller]
+    fn start_at_loss<T: Real, const N: usize>(
+        &self,
+        loss: &Field<T, N>,
+    ) -> Result<(Start, Option<Stamp>), Error> {
         self.scope.status()?;
         if loss.len() != 1 {
             let reason = "is not a loss, since it does not have exactly one cell; add its cells up in a kernel, or \
@@ -118,7 +129,7 @@ impl Tape {
         }
         let mut one = Field::zeros_like(loss);
         scope::unattended(|| one.fill(T::ONE));
-        self.pull(loss, one.buffer(), None, None)
+        self.start(loss, one.buffer(), None, None)
     }
 
     /// Computes the gradient of the sum of `output * seed` over all floats: a vector-Jacobian product.
@@ -132,6 +143,15 @@ impl Tape {
         output: &Field<T, N>,
         seed: &Field<T, N>,
     ) -> Result<(), Error> {
+        self.differentiate(output, self.start_at_seed(output, seed))
+    }
+
+    #[track_caller]
+    fn start_at_seed<T: Element, const N: usize>(
+        &self,
+        output: &Field<T, N>,
+        seed: &Field<T, N>,
+    ) -> Result<(Start, Option<Stamp>), Error> {
         self.scope.status()?;
         let (values, context) = (output.floats_of(seed)?, Context::current());
         let (mut tangents, mut stamp) = (None, None);
@@ -145,17 +165,16 @@ impl Tape {
         }
         let tangents =
             tangents.map(|tangents| output.floats_of(&seed.around(&tangents, "", Default::default())));
-        self.pull(output, values, tangents.transpose()?, stamp)
+        self.start(output, values, tangents.transpose()?, stamp)
     }
 
-    #[track_caller]
-    fn pull<T: Element, const N: usize>(
+    fn start<T: Element, const N: usize>(
         &self,
         output: &Field<T, N>,
         values: Buffer,
         tangents: Option<Buffer>,
         stamp: Option<Stamp>,
-    ) -> Result<(), Error> {
+    ) -> Result<(Start, Option<Stamp>), Error> {
         let state = output.lineage().state().filter(|state| state.reverse.is_from(Some(&self.scope)));
         let Some((node, forward_stamp)) =
             state.map(|state| (state.reverse.derivative.clone(), state.forward.stamp))
@@ -164,17 +183,26 @@ impl Tape {
                           before anything else writes it";
             return Err(refusal(output, reason));
         };
-        let seed = Adjoint { values, tangents };
-        self.differentiate(node.map(|node| node.index()), seed, Stamp::later(stamp, forward_stamp))
+        let mut seed = Adjoint { values, tangents };
+        output.clear_halo(&mut seed);
+        Ok(((node.map(|node| node.index()), seed), Stamp::later(stamp, forward_stamp)))
     }
 
     #[track_caller]
-    fn differentiate(
+    fn differentiate<T: Element, const N: usize>(
         &self,
-        node: Option<usize>,
-        mut seed: Adjoint,
-        forward_stamp: Option<Stamp>,
+        output: &Field<T, N>,
+        start: Result<(Start, Option<Stamp>), Error>,
     ) -> Result<(), Error> {
+        let (stamp, start) = (start.as_ref().ok().and_then(|start| start.1), start.map(|start| start.0));
+        match self.scope.spans_ranks() {
+            true => self.walk(ranks::start_together(&self.journal, output, start)?, stamp),
+            false => self.walk(start?, stamp),
+        }
+    }
+
+    #[track_caller]
+    fn walk(&self, (node, mut seed): Start, forward_stamp: Option<Stamp>) -> Result<(), Error> {
         let (context, site) = (Context::current(), Location::caller());
         if let Some(forward) = context.forward.as_ref().filter(|_| !context.paused)
             && self.forward.as_ref().is_none_or(|own| !Arc::ptr_eq(own, forward))
@@ -192,6 +220,13 @@ impl Tape {
             seed.tangents = Some(Buffer::zeroed(seed.values.form()));
         }
         let mut adjoints = match node {
+            _ if self.scope.spans_ranks() => {
+                let is_dual = seed.tangents.is_some();
+                let (node, seed) =
+                    node.map_or_else(|| ranks::idle_start(journal, is_dual), |node| (node, seed));
+                let adjoints = backward::run(journal, node, seed);
+                together("the end of `backward`", |call| call.agree(adjoints))?.into_iter()
+            }
             Some(node) => backward::run(journal, node, seed)?.into_iter(),
             None => Vec::new().into_iter(),
         };
@@ -230,13 +265,14 @@ impl Tape {
         let mark = field.mark().ok_or_else(|| refusal(field, UNMARKED))?;
         let address = Arc::as_ptr(&mark).addr();
         let gradient = lock(&self.gradients).get(&address).cloned();
-        gradient.map(|gradient| field.gradient(gradient)).ok_or_else(|| {
+        let gradient = gradient.ok_or_else(|| {
             let reason = match self.journal.has_met(&mark) {
                 true => "has no gradient on this tape yet; call `backward` first",
                 false => "has no gradient on this tape, which never met it; use it inside the recording",
             };
             refusal(field, reason)
-        })
+        });
+        field.gradient(gradient?)
     }
 
     /// Returns the bytes of values that are held only for this tape: the cells that it saved before they were

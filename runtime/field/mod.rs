@@ -6,6 +6,7 @@
 mod allocation;
 mod buffer;
 mod builder;
+mod cells;
 mod display;
 mod exchange;
 mod floats;
@@ -36,6 +37,7 @@ use crate::value::planes::Addresses;
 pub(crate) use allocation::zeroed_vec;
 pub(crate) use buffer::{Buffer, Excerpt, Identity};
 pub use builder::FieldBuilder;
+pub(crate) use cells::{Cells, Runs, runs_of_box};
 pub(crate) use form::Form;
 use home::Start;
 pub(crate) use home::{Home, Need};

@@ -3,14 +3,15 @@
 //! Only what a kernel asks about such a field differs: loops take its own cells, and sizes and edges are the grid's. An
 //! index is checked against the stored cells as for any field, so memory safety relies on nothing here.
 
-#![allow(dead_code)]
-
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::Field;
-use super::shape::MAX_RANK;
+use super::shape::{MAX_RANK, Shape, row_major};
+use crate::error::Error;
+use crate::value::Element;
 
 /// What a question about an axis refers to. For an ordinary field, all are the same.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +34,11 @@ pub(crate) struct Subgrid {
     axes: [Spans; MAX_RANK],
 }
 
+thread_local! {
+    /// A subgrid, and what stands in for it on this thread.
+    static NARROWED: Cell<Option<(&'static Subgrid, Subgrid)>> = const { Cell::new(None) };
+}
+
 impl Subgrid {
     /// For each axis, the rank's own indices, the grid's extent and whether it is periodic. Equal subgrids share one
     /// allocation that is never freed, so fields, expressions and tapes copy a pointer.
@@ -49,14 +55,34 @@ impl Subgrid {
         subgrid
     }
 
-    pub fn spans(&self, axis: usize) -> Spans {
-        self.axes[axis]
-    }
-
-    /// The spans that a launch on this thread gets.
+    /// The spans that this thread sees.
     #[cold]
     pub fn launched<const N: usize>(&self) -> [Spans; N] {
-        std::array::from_fn(|axis| self.axes[axis])
+        let seen = NARROWED
+            .get()
+            .filter(|narrowed| std::ptr::eq(narrowed.0, self))
+            .map_or(*self, |narrowed| narrowed.1);
+        std::array::from_fn(|axis| seen.axes[axis])
+    }
+
+    /// Runs `work` with only some of the own cells left to this thread's loops.
+    pub fn narrowed(&'static self, own: &[Range<i32>], work: impl FnOnce()) {
+        struct Restore(Option<(&'static Subgrid, Subgrid)>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                NARROWED.set(self.0);
+            }
+        }
+        let mut narrow = *self;
+        for (spans, own) in narrow.axes.iter_mut().zip(own) {
+            spans[Span::Own as usize] = [own.start, own.end - own.start];
+        }
+        let _outer = Restore(NARROWED.replace(Some((self, narrow))));
+        work();
+    }
+
+    pub fn is_narrowed() -> bool {
+        NARROWED.get().is_some()
     }
 }
 
@@ -78,8 +104,47 @@ impl<T, const N: usize> Field<T, N> {
     pub(crate) fn span(&self, axis: usize, span: Span) -> [i32; 2] {
         let stored = self.shape.range(axis);
         match self.subgrid().filter(|_| span != Span::Stored) {
-            Some(subgrid) => subgrid.spans(axis)[span as usize],
+            Some(subgrid) => subgrid.launched::<N>()[axis][span as usize],
             None => [stored.start, stored.end - stored.start],
         }
+    }
+
+    /// Refuses a part of a grid, which `method` would take for the whole.
+    pub(crate) fn check_entire(&self, method: &str) -> Result<(), Error> {
+        let reason = || {
+            format!(
+                "`{method}` does not take a field of a domain, which is one rank's part and a halo; the domain's `gather` and \
+                 `save_npy` take the whole grid, and `owned()` gives this rank's cells as an ordinary field"
+            )
+        };
+        self.subgrid().map_or(Ok(()), |_| Err(Error::InvalidInput { reason: reason() }))
+    }
+
+    /// The cells that are not the field's own. Some may come twice. The ghosts lie beyond an edge of the grid.
+    pub(crate) fn halo(&self, with_ghosts: bool) -> Vec<Range<usize>> {
+        let stored: [_; N] = std::array::from_fn(|axis| self.shape.range(axis));
+        let beside = |axis: usize| {
+            let (own, all) = (self.range(axis), stored[axis].clone());
+            let [edge, extent] = self.span(axis, Span::Edges);
+            let sides = [
+                (all.start..own.start, edge == own.start),
+                (own.end..all.end, edge.wrapping_add(extent) == own.end),
+            ];
+            sides.into_iter().filter(move |side| with_ghosts || !side.1).map(move |side| (axis, side.0))
+        };
+        let runs = |(axis, side): (usize, Range<i32>)| {
+            self.runs(&std::array::from_fn(|k| if k == axis { side.clone() } else { stored[k].clone() }))
+        };
+        (0..N).flat_map(beside).flat_map(runs).collect()
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// The own cells in row-major order. No tape hears of it.
+    pub(crate) fn own_values(&self) -> impl Iterator<Item = T> {
+        let own: [_; N] = std::array::from_fn(|axis| self.range(axis));
+        let own = Shape::new(own.clone().map(|own| own.len()), own.map(|own| own.start), row_major());
+        let indices = own.expect("a box within a shape is a shape").indices();
+        indices.map(|index| self.storage.read(self.shape.cell(index).expect("own cells are stored")))
     }
 }

@@ -4,7 +4,7 @@
 //! elements are laid out. Every save replaces its file whole or not at all.
 
 pub(crate) mod file;
-mod npy;
+pub(crate) mod npy;
 #[cfg(feature = "npz")]
 mod npz;
 mod records;

@@ -116,6 +116,7 @@ impl NpzWriter {
     /// If the name is taken, holds a NUL or has over 65,531 bytes, or if writing fails.
     #[track_caller]
     pub fn add<T: Element, const N: usize>(&mut self, name: &str, field: &Field<T, N>) -> Result<(), Error> {
+        field.check_entire("NpzWriter::add")?;
         let mut values = field.values("NpzWriter::add");
         self.append(name, &mut |out| npy::write(&field.shape(), &mut values, out))
             .map_err(|error| failed(&self.path, &format!("add {name:?}"), error))

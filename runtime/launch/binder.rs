@@ -32,6 +32,8 @@ pub struct Binder {
     lists: Vec<Box<dyn Any>>,
     /// The fields so far.
     slots: usize,
+    /// Whether one of them is a rank's part of a grid.
+    has_parts: bool,
     /// The storage of the first, if it is written.
     written: Option<Addresses>,
     session: Option<Box<Session>>,
@@ -53,6 +55,7 @@ impl Binder {
             parameter: None,
             lists: Vec::new(),
             slots: 0,
+            has_parts: false,
             written: None,
             session: None,
         }
@@ -93,7 +96,9 @@ impl Binder {
         if session.is_none() && profile::is_known_to_be_off() {
             return self.plainly(|backend, cx| stages(backend, cx, Variant::default(), &arguments));
         }
-        let program = |site| Some(saved::program(self.abilities, self.engine(), site, &arguments, stages));
+        let program = |site| {
+            Some(saved::program(self.abilities, self.engine(), (site, self.has_parts), &arguments, stages))
+        };
         self.attended(session, &program, &mut |backend, cx, variant| stages(backend, cx, variant, &arguments))
     }
 
@@ -263,6 +268,7 @@ impl Binder {
             raw.at.all_on_host(if permission.writes() { Need::Change } else { Need::Read });
         }
         self.slots += 1;
+        self.has_parts |= raw.subgrid.is_some();
         V::new(View::new::<T>(Raw { name, ..raw }, self.slots - 1, permission))
     }
 

@@ -101,4 +101,12 @@ pub(crate) trait Program: Send + Sync {
     /// # Panics
     /// If the kernel faults.
     unsafe fn run(&self, run: &Run);
+
+    /// Whether one of its fields is a rank's part of a grid.
+    fn has_parts(&self) -> bool;
+
+    /// What it does, if all ranks do it together.
+    fn role(&self) -> Option<crate::autodiff::Role> {
+        None
+    }
 }

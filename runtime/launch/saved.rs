@@ -94,6 +94,7 @@ struct Saved<A, R: Element> {
     abilities: &'static Abilities,
     engine: Engine,
     site: &'static Location<'static>,
+    has_parts: bool,
     /// Their views have no storage.
     arguments: A,
     _lists: Vec<Box<dyn Any>>,
@@ -109,7 +110,7 @@ unsafe impl<A, R: Element> Sync for Saved<A, R> {}
 pub(super) fn program<A: Arguments, R: Element>(
     abilities: &'static Abilities,
     engine: Engine,
-    site: &'static Location<'static>,
+    (site, has_parts): (&'static Location<'static>, bool),
     arguments: &A,
     stages: Stages<A, R>,
 ) -> Box<dyn Program> {
@@ -119,6 +120,7 @@ pub(super) fn program<A: Arguments, R: Element>(
         abilities,
         engine,
         site,
+        has_parts,
         arguments,
         _lists: rebinder.lists,
         stages,
@@ -138,5 +140,9 @@ impl<A: Arguments, R: Element> Program for Saved<A, R> {
         attended(launch, &mut |backend, cx, variant| {
             (self.stages)(backend, cx, variant, &arguments);
         });
+    }
+
+    fn has_parts(&self) -> bool {
+        self.has_parts
     }
 }

@@ -82,6 +82,7 @@ impl Picture {
         color: impl Fn(T) -> [u8; 3],
     ) -> Self {
         let [height, width] = field.shape();
+        crate::error::or_panic(field.check_entire(method));
         Self { width, height, pixels: field.values(method).map(color).collect() }
     }
 

@@ -59,6 +59,7 @@ pub(super) fn admit<T: Element, const N: usize>(
     what: &str,
     like: &Field<T, N>,
 ) -> Result<(), Error> {
+    field.check_entire("ConjugateGradient")?;
     if field.shape() != like.shape() {
         return Err(Error::ShapeMismatch { expected: like.shape().to_vec(), found: field.shape().to_vec() });
     }

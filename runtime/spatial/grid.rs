@@ -136,6 +136,7 @@ impl<T: Real, const N: usize> HashGrid<T, N> {
     #[track_caller]
     pub fn new(points: &Field<Vector<T, N>, 1>, cell_size: T) -> Result<Self, Error> {
         const { assert!(N > 0, "a hash grid needs at least one dimension") };
+        points.check_entire("HashGrid::new")?;
         if !(T::MIN_POSITIVE..=T::ONE / T::MIN_POSITIVE).contains(&cell_size) {
             let reason = format!(
                 "the cells of a hash grid cannot have the size {cell_size:?}; give a positive, finite size, such as the \

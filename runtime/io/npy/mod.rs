@@ -3,6 +3,7 @@
 //! The header is parsed here because `ndarray-npy` has no structured types, and `npyz` allocates whatever length
 //! a header claims and cannot read Latin-1 names.
 
+pub(crate) mod boxes;
 mod header;
 mod literal;
 mod plan;
@@ -39,9 +40,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// If the path cannot be written.
+    /// If the path cannot be written, or the field is of a [domain](crate::distributed::Domain::save_npy).
     #[track_caller]
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.check_entire("save_npy")?;
         let mut values = self.values("save_npy");
         file::save(path.as_ref(), &mut |out| write(&self.shape(), &mut values, out))
     }
@@ -76,7 +78,15 @@ pub(super) fn read<T: Element, const N: usize>(
     length: u64,
 ) -> io::Result<Field<T, N>> {
     let header = Header::read(reader, length)?;
-    let plan = Plan::new(&header, length, &Schema::of(T::outline()), N)?;
+    read_data(reader, &header, length)
+}
+
+fn read_data<T: Element, const N: usize>(
+    reader: &mut dyn Read,
+    header: &Header,
+    length: u64,
+) -> io::Result<Field<T, N>> {
+    let plan = Plan::new(header, length, &Schema::of(T::outline()), N)?;
     let (shape, sources) =
         (std::array::from_fn(|axis| plan.axes[axis].0), records::in_walk_order::<T, _>(&plan.sources));
     if plan.bytes == 0 {

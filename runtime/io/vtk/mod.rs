@@ -172,6 +172,7 @@ struct Data {
 impl Data {
     #[track_caller]
     fn add<T: Element, const N: usize>(&mut self, name: &str, field: &Field<T, N>) {
+        crate::error::or_panic(field.check_entire("with"));
         let (schema, mut packed) = (Schema::of(T::outline()), Vec::new());
         records::write(field.values("with"), &mut packed).expect("a vector takes all bytes");
         // VTK's first axis varies fastest.

@@ -221,6 +221,7 @@ impl<T: Real> Bvh<T> {
     /// If one field is on a GPU and the other is elsewhere.
     #[track_caller]
     pub fn new(vertices: &Field<Vector<T, 3>, 1>, triangles: &Field<IVec3, 1>) -> Result<Self, Error> {
+        vertices.check_entire("Bvh::new").and(triangles.check_entire("Bvh::new"))?;
         let (device, count) = (vertices.device(), triangles.len());
         let size = (2 * count).saturating_sub(1);
         let (nodes, onward) = no_grad(|| {
