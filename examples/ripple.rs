@@ -3,6 +3,8 @@
 //! A pond starts at rest with some height, and waves spread and reflect off its banks. The loss compares the
 //! height after the last step with the picture, and gradient descent through all the steps improves the start.
 
+mod pond;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,38 +13,9 @@ use clap::Parser;
 use fieldloom::picture::{Animation, ColorMap, Picture};
 use fieldloom::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
+use pond::{Grid, compare, pour, wave};
 
-type Grid = Field<f32, 2>;
-
-/// The square of the cells that a wave crosses in a step. Above a half, the scheme is unstable.
-const SPEED: f32 = 0.25;
-const DAMPING: f32 = 0.001;
 const LEARNING_RATE: f64 = 0.05;
-
-#[kernel(grad)]
-fn wave(before: &Grid, now: &Grid, next: &mut Grid) {
-    for [i, j] in now.interior(1) {
-        let u = now[[i, j]];
-        let around = now[[i - 1, j]] + now[[i + 1, j]] + now[[i, j - 1]] + now[[i, j + 1]];
-        next[[i, j]] = u + (1.0 - DAMPING) * (u - before[[i, j]]) + SPEED * (around - 4.0 * u);
-    }
-}
-
-/// Leaves the banks at zero.
-#[kernel(grad)]
-fn pour(start: &Grid, pond: &mut Grid) {
-    for cell in start.interior(1) {
-        pond[cell] = start[cell];
-    }
-}
-
-#[kernel(grad)]
-fn compare(height: &Grid, picture: &Grid, loss: &mut Field<f32, 0>) {
-    let cells = (height.extent(0) * height.extent(1)) as f32;
-    for cell in height.interior(1) {
-        loss[[]] += (height[cell] - picture[cell]).powi(2) / cells;
-    }
-}
 
 /// Returns the last height, and shows `watch` each earlier one.
 fn simulate(start: &Grid, steps: usize, mut watch: impl FnMut(usize, &Grid)) -> Grid {

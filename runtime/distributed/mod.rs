@@ -3,8 +3,6 @@
 //! A [`Domain`] gives each rank an ordinary field for its part of the grid. Without the feature `mpi`, or without `mpirun`,
 //! the same program runs as one rank.
 
-#![allow(unexpected_cfgs)]
-
 mod builder;
 mod call;
 mod exchange;
