@@ -228,6 +228,20 @@ pub enum Error {
         /// Why it stopped, and the way out.
         reason: &'static str,
     },
+    /// An operation needs every cell of a sparse field, and there are far more than its active ones.
+    #[non_exhaustive]
+    WouldDensify {
+        /// The method.
+        operation: &'static str,
+        /// The field's name, if it has one.
+        name: Option<String>,
+        /// The field's shape.
+        shape: Vec<usize>,
+        /// The bytes of all its cells.
+        bytes: usize,
+        /// The bytes of its active blocks.
+        active_bytes: usize,
+    },
     /// A grid cannot be split over the ranks as asked, or the ranks disagree.
     #[non_exhaustive]
     Ranks {
@@ -358,6 +372,12 @@ impl fmt::Display for Error {
                  every kernel in the recording so that it can be run again"
             ),
             Self::InvalidInput { reason } | Self::Ranks { reason } => f.write_str(reason),
+            Self::WouldDensify { operation, name, shape, bytes, active_bytes } => write!(
+                f,
+                "{operation} would make {} of shape {shape:?} dense, which takes {bytes} bytes where its active blocks \
+                 take {active_bytes}; work on those with a `#[kernel(sparse)]` or `active_cells`",
+                name.as_ref().map_or("a sparse field".into(), |name| format!("the sparse field `{name}`"))
+            ),
             Self::NotConverged { iterations, residual, reason } => write!(
                 f,
                 "the solver stopped after {iterations} iterations with a relative residual of {residual:.1e}: {reason}"

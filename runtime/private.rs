@@ -20,7 +20,7 @@ pub use crate::launch::{
     Abilities, Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, Role,
     count_leaves, has_own_methods,
 };
-pub use crate::mode::{Dual, Mode, One, Permission, constant_in, plain};
+pub use crate::mode::{Dual, Mode, One, Permission, Sparse, constant_in, plain};
 pub use crate::value::{
     Outline, Part, Record, V, Value, Zip, is_member, no_such_member, op, path_to, retyped,
 };
@@ -37,15 +37,18 @@ mod executors {
 
     pub const GPU: OnGpu<Staged> = OnGpu::NEW;
     pub const DUAL_GPU: OnGpu<Dual<Staged>> = OnGpu::NEW;
+    pub use {DUAL_GPU as SPARSE_DUAL_GPU, GPU as SPARSE_GPU};
 }
 
 #[cfg(not(any(feature = "cuda", feature = "wgpu")))]
 mod executors {
-    use super::{Dual, Portable};
+    use super::{Dual, Portable, Sparse};
     pub use crate::gpu::OnGpu;
 
     pub const GPU: Portable = Portable;
     pub const DUAL_GPU: Dual<Portable> = Dual(Portable);
+    pub const SPARSE_GPU: Sparse<Portable> = Sparse(Portable);
+    pub const SPARSE_DUAL_GPU: Dual<Sparse<Portable>> = Dual(Sparse(Portable));
 }
 pub use executors::*;
 
@@ -57,6 +60,7 @@ pub fn is_arg<T: Arg + ?Sized>() {}
 
 /// The traits that method calls resolve through.
 pub mod methods {
+    pub use crate::lang::active::ActiveLoops as _;
     pub use crate::lang::fields::FieldLoops as _;
     pub use crate::lang::methods::{ArrayMethods as _, NumberMethods as _, ScalarMethods as _};
     pub use crate::lang::records::{BoolMethods as _, OptionMethods as _};
@@ -74,6 +78,16 @@ macro_rules! __dispatch {
         match $backend {
             $crate::__private::Backend::Gpu => $body($crate::__private::GPU, $($arg),*),
             _ => $body($crate::__private::Portable, $($arg),*),
+        }
+    };
+    (sparse $backend:ident, $body:expr, $($arg:expr),*) => {
+        match $backend {
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx512(lanes) => $body($crate::__private::Sparse(lanes), $($arg),*),
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx2(lanes) => $body($crate::__private::Sparse(lanes), $($arg),*),
+            $crate::__private::Backend::Gpu => $body($crate::__private::SPARSE_GPU, $($arg),*),
+            _ => $body($crate::__private::Sparse($crate::__private::Portable), $($arg),*),
         }
     };
     ($backend:ident, $body:expr, $($arg:expr),*) => {
@@ -103,6 +117,17 @@ macro_rules! __dispatch_dual {
         let result = match $backend {
             $crate::__private::Backend::Gpu => $body($crate::__private::DUAL_GPU, cx $(, &constant_in(cx, $arg))*),
             _ => $body(Dual($crate::__private::Portable), cx $(, &constant_in(cx, $arg))*),
+        };
+        $crate::__private::plain(cx, &result)
+    }};
+    (sparse $backend:ident, $body:expr, $cx:expr $(, $arg:expr)*) => {{
+        use $crate::__private::{Dual, Sparse, constant_in};
+        let cx = &Dual(*$cx);
+        let result = match $backend {
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            $crate::__private::Backend::Avx2(lanes) => $body(Dual(Sparse(lanes)), cx $(, &constant_in(cx, $arg))*),
+            $crate::__private::Backend::Gpu => $body($crate::__private::SPARSE_DUAL_GPU, cx $(, &constant_in(cx, $arg))*),
+            _ => $body(Dual(Sparse($crate::__private::Portable)), cx $(, &constant_in(cx, $arg))*),
         };
         $crate::__private::plain(cx, &result)
     }};

@@ -49,8 +49,18 @@ pub const OF_VECTORS: &[&str] = &[
 ];
 
 /// Methods that ask about a field or list without reading a cell.
-pub const ABOUT_FIELDS: &[&str] =
-    &["extent", "range", "contains", "indices", "interior", "len", "is_empty", "__first"];
+pub const ABOUT_FIELDS: &[&str] = &[
+    "extent",
+    "range",
+    "contains",
+    "indices",
+    "interior",
+    "len",
+    "is_empty",
+    "__first",
+    "__active_indices",
+    "__active_interior",
+];
 
 pub const ITERATOR_METHODS: &[&str] = &["iter", "iter_mut", "into_iter", "zip", "enumerate"];
 

@@ -10,6 +10,7 @@ use crate::signature::Kind;
 pub struct Options {
     pub grad: bool,
     pub dual: bool,
+    pub sparse: bool,
     /// The `#[func]` that stands in for the generated pullback.
     pub adjoint: Option<ExprPath>,
     /// For the runtime's own kernels, which users' crates compile many times. `__derivatives_if = C` compiles derivatives
@@ -27,19 +28,25 @@ impl Options {
             match (name.as_deref(), kind) {
                 (Some("grad"), Kind::Kernel) => self.grad = true,
                 (Some("dual"), Kind::Kernel) => self.dual = true,
+                (Some("sparse"), Kind::Kernel) => self.sparse = true,
                 (Some("__derivatives_if"), Kind::Kernel) => {
                     self.derivatives_if = Some(meta.value()?.parse()?)
                 }
                 (Some("__no_lanes"), Kind::Kernel) => self.no_lanes = true,
                 (_, Kind::Kernel) => {
                     return Err(meta.error(
-                        "`#[kernel]` takes `grad` for reverse mode, `dual` for forward mode, or both",
+                        "`#[kernel]` takes `grad` for reverse mode, `dual` for forward mode and `sparse` for sparse fields",
                     ));
                 }
                 (Some("adjoint"), _) => self.adjoint = Some(meta.value()?.parse()?),
                 (Some("grad" | "dual"), _) => {
                     return Err(meta.error(
                         "every `#[func]` has derivatives; put this on the `#[kernel]` that calls it",
+                    ));
+                }
+                (Some("sparse"), _) => {
+                    return Err(meta.error(
+                        "every `#[func]` takes sparse fields; put this on the `#[kernel]` that calls it",
                     ));
                 }
                 _ => return Err(meta.error("`#[func]` takes only `adjoint = rule`, which names a `#[func]`")),

@@ -37,6 +37,8 @@ pub(super) struct Pass<'a> {
     dual: bool,
     /// Zeros that stand in for values that were not kept.
     blanks: Vec<Buffer>,
+    /// The steps that have yet to be walked.
+    left: usize,
 }
 
 /// Returns the adjoint of each root, given that of one node. The pass is dual if that has tangents.
@@ -52,11 +54,20 @@ pub(super) fn run(journal: &Journal, node: usize, seed: Adjoint) -> Result<Vec<O
         is_root: vec![false; journal.nodes.len()],
         dual: seed.tangents.is_some(),
         blanks: Vec::new(),
+        left: journal.steps.len(),
     };
     pass.adjoints[node] = Some(seed);
     journal.roots.values().for_each(|root| pass.is_root[root.node.index()] = true);
-    for span in journal.log.spans.iter().rev() {
-        pass.unwind(span, &span.undos, journal.logged_bytes())?;
+    let mut spans = journal.log.spans.iter().rev();
+    if let Err(error) = spans.try_for_each(|span| pass.unwind(span, &span.undos, journal.logged_bytes())) {
+        // Other ranks hear of it only at the end, and need this one's part in the steps until then.
+        for step in journal.steps[..pass.left].iter().rev() {
+            match step {
+                Step::Launch(launch) if launch.program.role().is_some() => pass.launch(launch)?,
+                _ => {}
+            }
+        }
+        return Err(error);
     }
     Ok(journal.roots.values().map(|root| pass.adjoints[root.node.index()].take()).collect())
 }
@@ -84,6 +95,7 @@ impl Pass<'_> {
 
     fn step_back(&mut self, index: usize) -> Result<(), Error> {
         let journal = self.journal;
+        self.left = index;
         match &journal.steps[index] {
             Step::Launch(launch) => {
                 self.launch(launch)?;
@@ -148,7 +160,7 @@ impl Pass<'_> {
         let Launch { abilities, site, .. } = *launch;
         let matters =
             |slot: &Slot| slot.writable && slot.node.is_some_and(|node| self.adjoints[node].is_some());
-        if !launch.active || !launch.slots.iter().any(matters) {
+        if !launch.active || !launch.slots.iter().any(matters) && launch.program.role().is_none() {
             return Ok(());
         }
         if self.dual && !abilities.dual {
@@ -166,7 +178,8 @@ impl Pass<'_> {
             let (active, name) = (slot.active, slot.subject.name.as_deref());
             fields.push(Buffers { value, writable, active, name, tangent, gradient, gradient_tangent });
         }
-        let run = Run { way: Way::Backward, dual: self.dual, again: true, fields: &fields, observer: None };
+        let (way, visits) = (Way::Backward, &launch.visits);
+        let run = Run { way, dual: self.dual, again: true, fields: &fields, observer: None, visits };
         // SAFETY: each buffer has the element and the cells of the field that was bound to its slot, and `self` or
         // `borrowed` keeps it alive. Those that may be written were just made private. Two slots have the same
         // history or node only if neither was bound by `&mut`, which unshares both.

@@ -11,7 +11,7 @@ use super::values::{History, Id, Saving, Undo};
 use crate::error::Error;
 use crate::field::Intervals;
 use crate::field::{Buffer, Excerpt, Form, Identity};
-use crate::launch::{Abilities, Program};
+use crate::launch::{Abilities, Program, Visits};
 
 /// The index of a gradient. Fields with the same values share a node. One that is written keeps its node unless
 /// it is shared, because the adjoint of a write updates the gradient in place.
@@ -68,6 +68,7 @@ pub(super) struct Launch {
     /// Without this, it is recorded only to be run again.
     pub active: bool,
     pub slots: Box<[Slot]>,
+    pub visits: Visits,
 }
 
 pub(super) struct Slot {
@@ -145,7 +146,7 @@ impl Journal {
     /// The bytes of values that only the tape holds.
     pub fn saved_bytes(&self) -> usize {
         let cells = self.histories.iter().filter_map(|history| history.cells.as_ref());
-        let left: usize = cells.filter(|cells| cells.holders() == 1).map(|cells| cells.form().bytes()).sum();
+        let left: usize = cells.filter(|cells| cells.holders() == 1).map(Buffer::bytes).sum();
         left + self.logged_bytes()
     }
 
@@ -255,7 +256,7 @@ impl Journal {
             self.lives.push(Life { steps: now..now, is_reproducible: false, unknown: Intervals::default() });
             self.live.insert(cells.identity(), id);
             if let Some(limit) = &mut self.limit {
-                limit.unswept += cells.form().bytes();
+                limit.unswept += cells.bytes();
             }
             id
         })

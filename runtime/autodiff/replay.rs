@@ -122,7 +122,8 @@ impl Pass<'_> {
         let savings = launch.slots.iter().map(|_| Default::default()).collect();
         let watch = Watch { launch, state: RefCell::new((&mut self.histories[..], savings)) };
         let (way, observer) = (Way::ForwardKeepingAll, Some(&watch as &dyn Observer));
-        let run = Run { way, dual: launch.dual, again: true, fields: &fields, observer };
+        let run =
+            Run { way, dual: launch.dual, again: true, fields: &fields, observer, visits: &launch.visits };
         // SAFETY: each history has the form of the field that was bound to its slot. Those that are written were
         // just made private, and no other slot has them, since that field was borrowed by `&mut`.
         scope::unattended(|| unsafe { launch.program.run(&run) });

@@ -10,13 +10,14 @@ use super::scope::{self, Context, Direction, Site};
 use super::watch::{Leaves, Watch, Watched};
 use crate::error::Error;
 use crate::field::{Buffer, Field, Raw};
-use crate::launch::{Abilities, Buffers, Observer, Program, Run, Way};
+use crate::launch::{Abilities, Buffers, Observer, Program, Run, Visits, Way};
 use crate::value::Element;
 
 pub(crate) struct Session {
     pub(super) abilities: &'static Abilities,
     pub(super) context: Rc<Context>,
     pub(super) slots: Vec<Slot>,
+    visits: Visits,
 }
 
 pub(super) struct Slot {
@@ -56,7 +57,12 @@ impl Session {
 
     #[cold]
     fn new(abilities: &'static Abilities) -> Box<Session> {
-        Box::new(Session { abilities, context: Context::current(), slots: Vec::new() })
+        Box::new(Session {
+            abilities,
+            context: Context::current(),
+            slots: Vec::new(),
+            visits: Visits::default(),
+        })
     }
 
     /// Gives the next slot to a field that is only read.
@@ -115,6 +121,15 @@ impl Session {
         std::mem::forget(unfinished);
 
         let watched = watch.slots.into_inner();
+        if let Some((tape, the_loop)) = self.context.scope(Direction::Reverse).zip(self.visits.conflict())
+            && plan.kept
+        {
+            tape.lose(site, format!(
+                "the loop at {the_loop} runs over other active blocks each time that `{}` reaches it, and a tape keeps \
+                 one list for each loop and launch; repeat the launch on the host instead",
+                self.abilities.name
+            ));
+        }
         let program = plan.kept.then(|| program().expect("a kernel with `grad` has a program"));
         self.record(plan, site, program, watched);
         for slot in self.slots.drain(..).filter(Slot::writes_floats) {
@@ -156,7 +171,7 @@ impl Session {
     }
 
     fn plan(&self, site: Site) -> Plan {
-        let Session { abilities, context, slots } = self;
+        let Session { abilities, context, slots, .. } = self;
         let has_nodes = slots.iter().any(|slot| slot.node.is_some());
         let has_tangents = slots.iter().any(|slot| slot.tangents.is_some());
         let can = |direction, lacks, able: bool| {
@@ -231,7 +246,14 @@ impl Session {
         };
         let observer = is_observed.then_some(watch as &dyn Observer);
         scope::unattended(|| {
-            launch(Some(&Run { way, dual: plan.dual, again: false, fields: &fields, observer }))
+            launch(Some(&Run {
+                way,
+                dual: plan.dual,
+                again: false,
+                fields: &fields,
+                observer,
+                visits: &self.visits,
+            }))
         });
     }
 
@@ -251,8 +273,8 @@ impl Session {
         if let Some(mut journal) = self.context.journal() {
             let Plan { active, dual, .. } = plan;
             if let Some(program) = program {
-                let launch =
-                    Launch { program, abilities: self.abilities, site, dual, active, slots: slots.into() };
+                let (abilities, visits) = (self.abilities, std::mem::take(&mut self.visits));
+                let launch = Launch { program, abilities, site, dual, active, slots: slots.into(), visits };
                 journal.push(Step::Launch(launch), used, undos);
             } else if !undos.is_empty() {
                 journal.push(Step::Overwrite, used, undos);

@@ -109,7 +109,7 @@ impl Saving {
 impl Saved {
     pub fn bytes(&self) -> usize {
         match self {
-            Saved::Whole(cells) => cells.form().bytes(),
+            Saved::Whole(cells) => cells.bytes(),
             Saved::Part(excerpt) => excerpt.bytes(),
         }
     }

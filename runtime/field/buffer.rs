@@ -4,13 +4,14 @@
 //! 2. A clone shares the memory, and every method that writes makes it private first.
 
 use std::any::TypeId;
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
 use super::form::{Form, Leaf};
 use super::home::Need;
 use super::memory::Memory;
-use super::spare;
+use super::run::Run;
 use super::storage::{Storage, Writer};
+use super::{spare, stretches};
 use crate::error::or_panic;
 use crate::gpu::{Change, Gpu, change_leaves};
 use crate::value::Element;
@@ -33,13 +34,17 @@ pub(crate) struct Excerpt {
     cells: Vec<Range<usize>>,
     /// For each range, each leaf of all its cells in turn.
     bytes: Vec<u8>,
+    /// Instead, if the form is sparse.
+    blocks: Option<Buffer>,
 }
 
 impl<T: Element> Storage<T> {
     #[inline]
     pub fn form(&self) -> Form {
         let geometry = self.memory().geometry();
-        Form::of::<T>(geometry.len, geometry.layout)
+        let mut form = Form::of::<T>(geometry.len, geometry.layout);
+        form.tiling = self.addresses().blocks().map(|blocks| blocks.tiling);
+        form
     }
 
     pub fn to_buffer(&self) -> Buffer {
@@ -88,7 +93,10 @@ impl Buffer {
 
     fn fresh(form: Form) -> Self {
         let zeros = if Gpu::any_is_open() { Memory::blank } else { Memory::zeroed };
-        let memory = zeros(form.record(), form.len, form.layout);
+        let memory = match form.tiling {
+            Some(tiling) => Memory::sparse(form.record(), tiling),
+            None => zeros(form.record(), form.len, form.layout),
+        };
         Buffer { memory: or_panic(memory.map_err(|no| no.for_shape(&[form.len]))), form, reusable: true }
     }
 
@@ -114,6 +122,12 @@ impl Buffer {
 
     pub fn form(&self) -> Form {
         self.form
+    }
+
+    /// Of the cells, or of the active blocks.
+    pub fn bytes(&self) -> usize {
+        let active = |blocks: &super::Blocks| blocks.active().len() * blocks.block_bytes();
+        self.addresses().blocks().map_or_else(|| self.form.bytes(), active)
     }
 
     pub fn identity(&self) -> Identity {
@@ -148,11 +162,12 @@ impl Buffer {
             // SAFETY: the cells exist and are ours.
             return or_panic(unsafe { change_leaves(gpu, at, cells, &zeros) });
         }
-        at.on_host(cells.clone(), Need::Change);
-        for leaf in floats {
-            // SAFETY: likewise.
-            unsafe { Run::of(at, leaf, cells.start).copy_from(Run::ZEROS, leaf.bytes, cells.len()) }
-        }
+        stretches::each(at, cells, Need::Change, |(at, first), len| {
+            for &leaf in &floats {
+                // SAFETY: likewise.
+                unsafe { Run::of(at, leaf, first).copy_from(Run::ZEROS, leaf.bytes, len) }
+            }
+        });
     }
 
     /// Adds the floats within these bytes of each element of `from` to those that start at `offset` here.
@@ -173,8 +188,8 @@ impl Buffer {
             pairs.iter().all(|pair| floats.contains(&pair.0)),
             "fieldloom bug: a member's floats are not its element's"
         );
-        let from = from.addresses();
-        if let Some(gpu) = to.gpu().or(from.gpu()) {
+        let (record, from) = (from.form.record(), from.addresses());
+        if let Some(gpu) = to.gpu().or(from.gpu()).filter(|_| to.blocks().or(from.blocks()).is_none()) {
             let sums: Vec<_> = pairs
                 .iter()
                 .map(|(to, source)| (to.offset, to.ty, Change::Add(from, source.offset)))
@@ -182,25 +197,37 @@ impl Buffer {
             // SAFETY: both have `len` of these floats, and `to` is ours alone.
             return or_panic(unsafe { change_leaves(gpu, to, 0..len, &sums) });
         }
-        let (to, from) = (to.all_on_host(Need::Change), from.all_on_host(Need::Read));
-        for (target, source) in pairs {
-            let (to, from) = (Run::of(to, target, 0), Run::of(from, source, 0));
-            // SAFETY: likewise.
-            unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
-        }
+        stretches::pairs(to, (from, record), 0..len, |to, from, len| {
+            for &(target, source) in &pairs {
+                let (to, from) = (Run::of(to.0, target, to.1), Run::of(from.0, source, from.1));
+                // SAFETY: likewise.
+                unsafe { if source.bytes == 4 { to.add::<f32>(from, len) } else { to.add::<f64>(from, len) } }
+            }
+        });
     }
 
     /// Copies the leaf at `offset` of every cell.
     pub fn copy_leaf(&mut self, from: &Buffer, offset: usize) {
-        let (to, len) = (self.addresses_mut().all_on_host(Need::Change), self.form.len);
-        from.addresses().all_on_host(Need::Read);
-        assert!(len == from.form.len && self.form.element() == from.form.element());
-        self.form.for_leaves(|leaf| {
-            if leaf.offset == offset {
-                // SAFETY: both have this leaf in `len` cells, and `to` is ours alone.
-                unsafe { Run::of(to, leaf, 0).copy_from(Run::of(from.addresses(), leaf, 0), leaf.bytes, len) }
-            }
+        let (to, form) = (self.addresses_mut(), self.form);
+        assert!(form.len == from.form.len && form.element() == from.form.element());
+        stretches::pairs(to, (from.addresses(), form.record()), 0..form.len, |to, from, len| {
+            form.for_leaves(|leaf| {
+                if leaf.offset == offset {
+                    // SAFETY: both have this leaf in `len` cells, and `to` is ours alone.
+                    unsafe {
+                        Run::of(to.0, leaf, to.1).copy_from(Run::of(from.0, leaf, from.1), leaf.bytes, len)
+                    }
+                }
+            });
         });
+    }
+
+    /// Makes some cells equal to those of a buffer of the same form.
+    fn assign(&mut self, from: &Buffer, cells: Range<usize>) {
+        assert!(from.form == self.form && cells.end <= self.form.len);
+        let record = self.form.record();
+        // SAFETY: the forms are the same, these addresses are ours alone, and nothing writes `from` while it is borrowed.
+        unsafe { stretches::assign((self.addresses_mut(), 0), (from.addresses(), 0, record), record, cells) }
     }
 
     /// All cells of the first float in the element, then those of the next.
@@ -217,8 +244,11 @@ impl Buffer {
         floats
     }
 
-    /// Whether every cell has the bits of the first.
+    /// Whether the cells are dense, and each has the bits of the first.
     pub fn is_uniform(&self) -> bool {
+        if self.form.tiling.is_some() {
+            return false;
+        }
         let mut uniform = self.form.len > 0;
         self.addresses().all_on_host(Need::Read);
         self.form.for_leaves(|leaf| {
@@ -252,7 +282,12 @@ impl Drop for Buffer {
 
 impl Excerpt {
     pub fn new(form: Form) -> Self {
-        Excerpt { form, cells: Vec::new(), bytes: Vec::new() }
+        Excerpt {
+            form,
+            cells: Vec::new(),
+            bytes: Vec::new(),
+            blocks: form.tiling.map(|_| Buffer::zeroed(form)),
+        }
     }
 
     pub fn cells(&self) -> &[Range<usize>] {
@@ -260,11 +295,15 @@ impl Excerpt {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes.len()
+        self.blocks.as_ref().map_or(self.bytes.len(), Buffer::bytes)
     }
 
     pub fn push(&mut self, from: &Buffer, cells: Range<usize>) {
         assert!(from.form == self.form && cells.end <= self.form.len);
+        if let Some(blocks) = &mut self.blocks {
+            blocks.assign(from, cells.clone());
+            return self.cells.push(cells);
+        }
         from.addresses().on_host(cells.clone(), Need::Read);
         self.bytes.reserve(cells.len() * self.form.cell_bytes());
         self.form.for_leaves(|leaf| {
@@ -280,6 +319,9 @@ impl Excerpt {
     /// Puts the cells back where they came from.
     pub fn restore(&self, to: &mut Buffer) {
         assert!(to.form == self.form);
+        if let Some(blocks) = &self.blocks {
+            return self.cells.iter().for_each(|cells| to.assign(blocks, cells.clone()));
+        }
         let (at, mut rest) = (to.addresses_mut(), self.bytes.as_slice());
         for cells in &self.cells {
             at.on_host(cells.clone(), Need::Change);
@@ -303,71 +345,5 @@ impl Excerpt {
             // SAFETY: as in `restore`.
             unsafe { Run::of(at, leaf, cells.start).copy_from(from, leaf.bytes, cells.len()) }
         });
-    }
-}
-
-/// One leaf of successive cells.
-#[derive(Clone, Copy)]
-struct Run {
-    base: *mut u8,
-    step: usize,
-}
-
-impl Run {
-    const ZEROS: Run = Run { base: std::ptr::from_ref(&0u64).cast_mut().cast(), step: 0 };
-
-    fn of(at: Addresses, leaf: Leaf, first: usize) -> Self {
-        let step = if at.step == 0 { leaf.bytes } else { at.step };
-        Run { base: at.part(leaf.offset).base.wrapping_add(first * step), step }
-    }
-
-    #[inline(always)]
-    fn at(self, cell: usize) -> *mut u8 {
-        self.base.wrapping_add(cell * self.step)
-    }
-
-    /// # Safety
-    /// Both have `count` leaves of `bytes` bytes, apart from each other, and nothing else uses these.
-    unsafe fn copy_from(self, from: Run, bytes: usize, count: usize) {
-        macro_rules! each {
-            ($bits:ty) => {{
-                let read = |cell| from.at(cell).cast::<$bits>().read_unaligned();
-                if from.step == 0 && self.step == bytes && count > 0 {
-                    let (to, value) = (self.base.cast::<$bits>(), read(0));
-                    (0..count).for_each(|cell| to.add(cell).write_unaligned(value))
-                } else {
-                    (0..count).for_each(|cell| self.at(cell).cast::<$bits>().write_unaligned(read(cell)))
-                }
-            }};
-        }
-        // SAFETY: passed on to the caller.
-        unsafe {
-            match bytes {
-                _ if (self.step, from.step) == (bytes, bytes) => {
-                    self.base.copy_from(from.base, bytes * count)
-                }
-                1 => each!(u8),
-                2 => each!(u16),
-                4 => each!(u32),
-                8 => each!(u64),
-                _ => unreachable!("fieldloom bug: a leaf of {bytes} bytes"),
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for `copy_from`, with aligned leaves of type `F`.
-    unsafe fn add<F: AddAssign + Copy>(self, from: Run, count: usize) {
-        let add = |to: Run, from: Run| {
-            // SAFETY: passed on to the caller.
-            (0..count).for_each(|cell| unsafe { *to.at(cell).cast::<F>() += *from.at(cell).cast::<F>() })
-        };
-        let step = size_of::<F>();
-        // With a constant step the loop vectorises.
-        if (self.step, from.step) == (step, step) {
-            add(Run { step, ..self }, Run { step, ..from })
-        } else {
-            add(self, from)
-        }
     }
 }

@@ -5,7 +5,6 @@ use std::iter;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::geometry::Refusal;
 use super::home::Start;
 use super::memory::Old;
 use super::shape::{Shape, column_major, row_major};
@@ -37,6 +36,7 @@ pub struct FieldBuilder<T, const N: usize> {
     subgrid: Option<(&'static Subgrid, [i32; N])>,
     axes: [usize; N],
     layout: Layout,
+    pool: usize,
     name: Option<Arc<str>>,
     device: Option<Device>,
     needs_grad: bool,
@@ -60,9 +60,16 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         Self { offset: offset.into(), ..self }
     }
 
-    /// Sets how the members of each element are stored. Unset, that is [`Layout::Soa`].
+    /// Sets how the cells are stored. Unset, that is [`Layout::Soa`].
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
+    }
+
+    /// Sets how many blocks of a [sparse](Layout::sparse) field can be active on a GPU, which sets their memory aside
+    /// beforehand, and as much for each derivative. Unset, that is 64 MiB of blocks, or twice those that the host has
+    /// activated. The CPU has no such limit.
+    pub fn pool(self, blocks: usize) -> Self {
+        Self { pool: blocks.max(1), ..self }
     }
 
     /// Orders the axes in memory, from the one that varies slowest to the fastest. Unset, the order is
@@ -97,10 +104,12 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     ///
     /// - An extent, or an offset plus its extent, exceeds `i32::MAX`.
     /// - The order of the axes does not name each once.
+    /// - A sparse layout's blocks do not suit the shape.
     /// - The size overflows the address space, or the allocation fails.
     /// - No device was set, and `FIELDLOOM_DEVICE` or `FIELDLOOM_SIMD` is invalid.
     pub fn build(self) -> Result<Field<T, N>, Error> {
-        self.build_with(Start::Zeros, |shape, layout| Storage::zeroed(shape.len(), layout))
+        let (layout, pool) = (self.layout, self.pool);
+        self.build_with(Start::Zeros, |shape| layout.zeros(shape, pool))
     }
 
     /// Makes the field from values in row-major order.
@@ -116,7 +125,7 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
     pub(super) fn build_with(
         self,
         start: Start,
-        storage: impl FnOnce(Shape<N>, Layout) -> Result<Storage<T>, Refusal>,
+        storage: impl FnOnce(Shape<N>) -> Result<Storage<T>, Error>,
     ) -> Result<Field<T, N>, Error> {
         let mut shape = Shape::new(self.shape, self.offset, self.axes)?;
         if self.subgrid.is_some_and(|(_, offset)| offset != self.offset) {
@@ -126,7 +135,7 @@ impl<T: Element, const N: usize> FieldBuilder<T, N> {
         }
         shape.subgrid = self.subgrid.map(|(subgrid, _)| subgrid);
         let device = self.device.map_or_else(Device::try_default, Ok)?;
-        let storage = storage(shape, self.layout).map_err(|refusal| refusal.for_shape(&self.shape))?;
+        let storage = storage(shape)?;
         storage.memory().attach(&device, start)?;
         let field = Field { storage, shape, device, name: self.name, lineage: Lineage::NONE };
         Ok(if self.needs_grad { field.with_grad() } else { field })
@@ -152,6 +161,7 @@ impl<T: Element, const N: usize> Field<T, N> {
             subgrid: None,
             axes,
             layout,
+            pool: 0,
             name: None,
             device: None,
             needs_grad: false,

@@ -12,7 +12,7 @@ const INNER_LIMIT: usize = 11;
 const OUTER_LIMIT: usize = 6;
 
 /// Prints nested brackets. Width and precision apply to each element. Long axes of a field with 500 cells
-/// or more are elided, unless the format is `{:#}`.
+/// or more are elided, unless the format is `{:#}` and the field is not a huge sparse one.
 ///
 /// ```
 /// use fieldloom::prelude::*;
@@ -22,7 +22,7 @@ const OUTER_LIMIT: usize = 6;
 /// ```
 impl<T: Element + fmt::Display, const N: usize> fmt::Display for Field<T, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let elide = self.len() >= ELIDE_FROM && !f.alternate();
+        let elide = self.len() >= ELIDE_FROM && (!f.alternate() || self.may_densify("print").is_err());
         write_cells(f, &self.shape(), elide, &|f, at| fmt::Display::fmt(&self.nth(at), f))
     }
 }

@@ -26,6 +26,7 @@ where
     #[track_caller]
     pub fn to_array(&self) -> Array<T, Dim<[usize; N]>> {
         self.note_read("to_array");
+        or_panic(self.may_densify("to_array"));
         Array::from_shape_vec(dim(self.shape()), self.cells()).expect(FITS)
     }
 }
@@ -164,7 +165,7 @@ fn from_array<T: Element, D: Dimension, const N: usize>(array: Array<T, D>) -> R
     if !Storage::<T>::can_adopt() || !array.view().permuted_axes(order).is_standard_layout() {
         return Field::builder(shape).collect(|_| array.iter().copied());
     }
-    Field::builder(shape).axes(axes).build_with(Start::Values, |shape, _| {
+    Field::builder(shape).axes(axes).build_with(Start::Values, |shape| {
         let (values, first) = array.into_raw_vec_and_offset();
         Ok(Storage::adopt(values, first.unwrap_or(0), shape.len()))
     })

@@ -2,8 +2,8 @@
 
 use std::any::TypeId;
 
-use super::Layout;
 use super::geometry::Record;
+use super::{Layout, Tiling};
 use crate::launch::LeafType;
 use crate::mode::One;
 use crate::value::planes::{self, Leaves};
@@ -29,6 +29,8 @@ pub(crate) struct Form {
     kind: &'static Kind,
     pub len: usize,
     pub layout: Layout,
+    /// If the cells are sparse, which the layout does not say.
+    pub tiling: Option<Tiling>,
     pub has_floats: bool,
 }
 
@@ -38,7 +40,7 @@ impl Form {
         let kind = &const { Kind { id: TypeId::of::<T>, record: Record::of::<T> } };
         let mut has_floats = false;
         leaves::<T>(&mut |leaf| has_floats |= leaf.is_float);
-        Form { kind, len, layout, has_floats }
+        Form { kind, len, layout, tiling: None, has_floats }
     }
 
     pub fn element(&self) -> TypeId {
@@ -49,8 +51,9 @@ impl Form {
         self.record().bytes
     }
 
+    /// If the cells were dense.
     pub fn bytes(&self) -> usize {
-        self.cell_bytes() * self.len
+        self.cell_bytes().saturating_mul(self.len)
     }
 
     pub(super) fn record(&self) -> Record {
@@ -72,7 +75,8 @@ impl Form {
 
 impl PartialEq for Form {
     fn eq(&self, other: &Self) -> bool {
-        (self.len, self.layout) == (other.len, other.layout) && self.element() == other.element()
+        (self.len, self.layout, self.tiling) == (other.len, other.layout, other.tiling)
+            && self.element() == other.element()
     }
 }
 

@@ -64,13 +64,14 @@ pub(super) struct Geometry {
 }
 
 impl Geometry {
-    /// The geometry of a field that has an allocation to itself.
+    /// The geometry of a dense field that has an allocation to itself.
     pub fn new(record: Record, len: usize, layout: Layout) -> Result<Self, Refusal> {
         let (plane, step) = match layout {
             _ if record.is_leaf => (len, 0),
-            Layout::Soa => (padded_plane(len).ok_or(Refusal::Overflow)?, 0),
             Layout::Aos => (1, record.bytes),
+            _ => (padded_plane(len).ok_or(Refusal::Overflow)?, 0),
         };
+        let layout = if layout == Layout::Aos { layout } else { Layout::Soa };
         Ok(Geometry { record, len, layout, plane, step })
     }
 

@@ -5,6 +5,7 @@
 //! 2. Cells become missing on the host only through a writer, which has passed the gate. So bringing them back, which
 //!    a reader may do, touches no byte that anyone is using.
 //! 3. On the device a claim has a block to itself. Planes lie as on the host, and records lie side by side.
+//! 4. Sparse cells are always away, and are refused to both. Only code that asks for [`Addresses::blocks`] reaches them.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use super::geometry::Geometry;
 use super::intervals::Intervals;
+use super::sparse::Blocks;
 use crate::error::Error;
 use crate::gpu::{Allocation, Capture, Gpu, Queue, lock};
 use crate::value::planes::Addresses;
@@ -35,6 +37,7 @@ pub(crate) struct Home {
     /// False while the host has all cells and no device has any, which spares the lock.
     is_away: AtomicBool,
     abroad: Mutex<Abroad>,
+    blocks: Option<Box<Blocks>>,
 }
 
 // SAFETY: `base` is only followed under the lock, for cells that by invariant 2 nobody else is writing.
@@ -78,7 +81,21 @@ impl Addresses {
         self.home().is_some_and(|home| home.is_away.load(Ordering::Acquire))
     }
 
-    /// The GPU that has a copy of the cells.
+    /// The blocks, if the cells are sparse.
+    #[inline(always)]
+    pub fn blocks<'a>(self) -> Option<&'a Blocks> {
+        self.home()?.blocks.as_deref()
+    }
+
+    /// # Safety
+    /// The cells are sparse.
+    #[inline(always)]
+    pub unsafe fn blocks_unchecked<'a>(self) -> &'a Blocks {
+        // SAFETY: passed on to the caller.
+        unsafe { self.blocks().unwrap_unchecked() }
+    }
+
+    /// The GPU that has a copy of dense cells.
     pub fn gpu(self) -> Option<&'static Gpu> {
         match &*lock(&self.home().filter(|_| self.is_away())?.abroad) {
             Abroad::Mirror(mirror) => Some(mirror.allocation.gpu()),
@@ -119,7 +136,19 @@ impl Addresses {
 
 impl Home {
     pub(super) fn new(base: NonNull<u8>, geometry: Geometry) -> Self {
-        Home { base, geometry, is_away: AtomicBool::new(false), abroad: Mutex::default() }
+        Home { base, geometry, is_away: AtomicBool::new(false), abroad: Mutex::default(), blocks: None }
+    }
+
+    pub(super) fn sparse(blocks: Blocks, geometry: Geometry) -> Self {
+        let home = Home::new(blocks.zeros(), geometry);
+        Home { is_away: AtomicBool::new(true), blocks: Some(Box::new(blocks)), ..home }
+    }
+
+    /// Upholds invariant 4.
+    fn check_dense(&self) -> Result<(), Error> {
+        let reason = "this needs a field whose cells are all in memory, and is given a sparse one; use a \
+                      `#[kernel(sparse)]` or `active_cells`, or make a dense copy with `to_layout(Layout::Soa)`";
+        if self.blocks.is_none() { Ok(()) } else { Err(Error::InvalidInput { reason: reason.into() }) }
     }
 
     /// Says that the cells are zeros, whatever the host's bytes are.
@@ -149,6 +178,9 @@ impl Home {
 
     /// Gives the cells a block on a GPU now, so that a lack of memory is an error.
     pub(super) fn attach(&self, gpu: &'static Gpu, start: Start) -> Result<(), Error> {
+        if let Some(blocks) = &self.blocks {
+            return blocks.on_device(gpu, false).map(drop);
+        }
         let (queue, mut abroad) = (Queue::current(gpu)?, lock(&self.abroad));
         if start == Start::Zeros {
             *abroad = Abroad::Blank;
@@ -196,6 +228,7 @@ impl Home {
 
     /// Makes all cells usable by what is next issued to `queue`. Only a caller that has passed the gate `writes`.
     pub fn on_device(&self, queue: &Arc<Queue>, writes: bool) -> Result<Arc<Allocation>, Error> {
+        self.check_dense()?;
         let mut abroad = lock(&self.abroad);
         let mirror = self.mirror(&mut abroad, queue)?;
         while let Some(cells) = mirror.missing_on_device.first() {
@@ -221,6 +254,7 @@ impl Home {
     }
 
     fn on_host(&self, cells: Range<usize>, need: Need) -> Result<(), Error> {
+        self.check_dense()?;
         Capture::interrupt();
         let (len, mut abroad) = (self.geometry.len, lock(&self.abroad));
         let mirror = match &mut *abroad {

@@ -1,6 +1,7 @@
 //! Reads and writes cells from ordinary Rust. Every index is checked along every axis.
 
 use super::memory::Old;
+use super::storage::is_zero;
 use super::{Field, out_of_range};
 use crate::error::{Error, or_panic};
 use crate::value::Element;
@@ -70,25 +71,30 @@ impl<T: Element, const N: usize> Field<T, N> {
         Ok(())
     }
 
-    /// Stores `value` in every cell.
+    /// Stores `value` in every cell. In a sparse field, zero leaves the same blocks active, and anything else activates all.
     ///
     /// # Panics
     ///
-    /// If a clone shares the cells and there is no memory for new ones.
+    /// If a clone shares the cells and there is no memory for new ones, or that would make a huge sparse field dense.
     #[track_caller]
     pub fn fill(&mut self, value: T) {
         let gpu = self.device.gpu();
-        self.write(0..self.len(), Old::Discard, |mut writer| writer.fill(value, gpu));
+        if self.is_sparse() && !is_zero(value) {
+            or_panic(self.may_densify("fill"));
+        }
+        let old = if self.is_sparse() { Old::Keep } else { Old::Discard };
+        self.write(0..self.len(), old, |mut writer| writer.fill(value, gpu));
     }
 
     /// Returns a copy of the cells in row-major order, whatever the layout and the order of the axes.
     ///
     /// # Panics
     ///
-    /// If there is no memory for the copy.
+    /// If there is no memory for the copy, or the field is sparse and huge.
     #[track_caller]
     pub fn to_vec(&self) -> Vec<T> {
         self.note_read("to_vec");
+        or_panic(self.may_densify("to_vec"));
         self.cells()
     }
 
@@ -96,6 +102,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[track_caller]
     pub(crate) fn values(&self, method: &'static str) -> impl Iterator<Item = T> {
         self.note_read(method);
+        or_panic(self.may_densify(method));
         self.storage.values(self.shape)
     }
 
@@ -111,7 +118,7 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     #[inline]
     #[track_caller]
-    fn cell(&self, index: [i32; N]) -> usize {
+    pub(super) fn cell(&self, index: [i32; N]) -> usize {
         match self.shape.cell(index) {
             Some(cell) => cell,
             None => panic!("{}", self.miss(index)),

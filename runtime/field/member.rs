@@ -12,7 +12,7 @@ use super::home::Need;
 use super::memory::Memory;
 use super::storage::Storage;
 use super::tracking::Derive;
-use super::{Field, exchange};
+use super::{Field, exchange, stretches};
 use crate::autodiff::host;
 use crate::mode::One;
 use crate::value::{Element, Scalar, V, path_to, planes};
@@ -35,7 +35,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Returns one member of every element as a field, named after it.
     ///
     /// `pick` is called once, on a stand-in that has the element's members. Like a clone, the result shares its
-    /// cells until it or this field is written.
+    /// cells until it or this field is written. That of a sparse field is a sparse copy.
     ///
     /// ```
     /// use fieldloom::prelude::*;
@@ -124,6 +124,29 @@ impl<T: Element, U: Element, const N: usize> Loan<'_, T, U, N> {
         let Loan { whole, member, bytes, .. } = self;
         if member.storage.memory().is_loan_from(whole.storage.memory()) {
             member.storage.addresses().all_on_host(Need::Read);
+            return;
+        }
+        if whole.is_sparse() {
+            if member.shape() == whole.shape() && member.axes() == whole.axes() {
+                let (record, from) = (Record::of::<U>(), member.storage.addresses());
+                // SAFETY: this part of each cell is a `U`. The loan passed the gate, and was only a copy.
+                unsafe {
+                    stretches::assign(
+                        (whole.storage.addresses(), bytes.start),
+                        (from, 0, record),
+                        record,
+                        0..whole.len(),
+                    )
+                }
+                return;
+            }
+            for (to, from) in
+                whole.shape.cells().zip(member.shape.cells()).filter(|_| member.shape() == whole.shape())
+            {
+                let (at, to) = whole.storage.addresses().cell_on_host(to, Need::Change);
+                // SAFETY: likewise.
+                unsafe { planes::write(at.part(bytes.start), to, member.storage.read(from)) }
+            }
             return;
         }
         // SAFETY: reclaiming keeps each leaf or makes it zero.

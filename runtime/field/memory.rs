@@ -6,19 +6,23 @@
 //!    only holder of its claim. So they stay as they are for as long as a `&Memory` lives. A recorded launch
 //!    takes shares after the gate, but reads them only between its loops and gives them to no one but its tape.
 //! 3. Distinct claims cover distinct bytes, except for one from [`Memory::lend`].
-//! 4. The bytes of a cell count only once the claim's [`Home`] has been asked for it.
+//! 4. The bytes of a cell count only once the claim's [`Home`] has been asked for it. Sparse memory has none where its
+//!    geometry says, and its home refuses.
 
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-use super::Layout;
 use super::allocation::Allocation;
 use super::geometry::{Geometry, Record, Refusal};
 use super::home::{Home, Need, Start};
+use super::run::Run;
+use super::sparse::{Blocks, Tiling};
+use super::{Layout, stretches};
 use crate::device::Device;
 use crate::error::{Error, or_panic};
+use crate::gpu::Gpu;
 use crate::value::Element;
 use crate::value::planes::Addresses;
 
@@ -37,8 +41,12 @@ struct Claim {
 }
 
 enum Owner {
-    Whole { _allocation: Allocation },
+    Whole {
+        _allocation: Allocation,
+    },
     Part(Arc<Claim>),
+    /// The home has the blocks.
+    Sparse,
 }
 
 pub(super) struct Memory {
@@ -82,13 +90,30 @@ impl Memory {
         Ok(memory)
     }
 
+    /// Zeros, with no block active.
+    pub fn sparse(record: Record, tiling: Tiling) -> Result<Self, Refusal> {
+        let blocks = Blocks::new(tiling, record)?;
+        let geometry = Geometry { record, len: tiling.cells(), layout: Layout::Soa, plane: 0, step: 0 };
+        let (base, home) = (blocks.zeros(), Home::sparse(blocks, geometry));
+        Ok(Memory {
+            base,
+            geometry,
+            claim: Some(Arc::new(Claim { home, of: Owner::Sparse })),
+            seat: Seat::Anywhere,
+        })
+    }
+
     fn home(&self) -> &Home {
         &self.claim.as_ref().expect("only a stand-in has no claim").home
     }
 
     /// Gives new memory a block on `device`, if that is a GPU.
     pub fn attach(&self, device: &Device, start: Start) -> Result<(), Error> {
-        device.gpu().map_or(Ok(()), |gpu| self.home().attach(gpu, start))
+        device.gpu().map_or(Ok(()), |gpu| self.attach_to(gpu, start))
+    }
+
+    pub fn attach_to(&self, gpu: &'static Gpu, start: Start) -> Result<(), Error> {
+        self.home().attach(gpu, start)
     }
 
     /// Whether this has all of its claim's bytes, and not just a member's.
@@ -135,7 +160,14 @@ impl Memory {
     }
 
     pub fn zeros_like(&self) -> Result<Self, Refusal> {
-        Self::zeroed(self.geometry.record, self.geometry.len, self.geometry.layout)
+        self.zeros_of(self.geometry.record)
+    }
+
+    fn zeros_of(&self, record: Record) -> Result<Self, Refusal> {
+        match self.addresses().blocks() {
+            Some(blocks) => Self::sparse(record, blocks.tiling),
+            None => Self::zeroed(record, self.geometry.len, self.geometry.layout),
+        }
     }
 
     #[inline]
@@ -155,10 +187,20 @@ impl Memory {
         Memory { base: self.base, geometry: self.geometry, claim: self.claim.clone(), seat: Seat::Anywhere }
     }
 
-    /// Shares the part of each cell that starts at `offset`.
+    /// Shares the part of each cell that starts at `offset`, or if the cells are sparse copies it.
+    #[track_caller]
     pub fn part(&self, offset: usize, record: Record) -> Self {
         let room = self.geometry.record.bytes.checked_sub(record.bytes);
         assert!(room.is_some_and(|room| offset <= room), "fieldloom bug: a part outside its element");
+        if self.addresses().blocks().is_some() {
+            let Geometry { record: whole, len, .. } = self.geometry;
+            let part = or_panic(self.zeros_of(record).map_err(|refusal| refusal.for_shape(&[len])));
+            // SAFETY: the part is new, and invariant 2 keeps `self` still.
+            unsafe {
+                stretches::assign((part.addresses(), 0), (self.addresses(), offset, whole), record, 0..len)
+            };
+            return part;
+        }
         let base = NonNull::new(self.addresses().part(offset).base).expect("addresses are not null");
         Memory { base, geometry: Geometry { record, ..self.geometry }, ..self.share() }
     }
@@ -171,7 +213,7 @@ impl Memory {
         Memory { claim, seat: Seat::Taken, ..part }
     }
 
-    /// A part that can be written in place.
+    /// A part that can be written in place, or if the cells are sparse a copy of it.
     ///
     /// # Safety
     /// `self` is not used again before [`Memory::reclaim`] has been called with the same bytes.
@@ -179,6 +221,9 @@ impl Memory {
     pub unsafe fn lend(&mut self, bytes: Range<usize>, record: Record) -> Self {
         assert_eq!(bytes.len(), record.bytes);
         self.gate(Old::Keep);
+        if self.addresses().blocks().is_some() {
+            return self.part(bytes.start, record);
+        }
         self.addresses().all_on_host(Need::Change);
         self.seated(bytes.start, record)
     }
@@ -283,9 +328,26 @@ impl Memory {
     /// Copies these bytes of every cell.
     ///
     /// # Safety
-    /// `to` has the same record, length and layout, and nothing else uses it or writes those bytes of `self`.
+    /// `to` has the same record, length and layout, and nothing else uses it or writes those bytes of `self`. If it is
+    /// sparse, it is new.
     pub unsafe fn copy_to(&self, to: &Memory, bytes: Range<usize>) {
         let (Geometry { len, record, .. }, count) = (self.geometry, bytes.len());
+        if self.addresses().blocks().is_some() {
+            return stretches::pairs(to.addresses(), (self.addresses(), record), 0..len, |to, from, len| {
+                (record.leaves)(&mut |leaf| {
+                    if bytes.contains(&leaf.offset) {
+                        // SAFETY: passed on to the caller.
+                        unsafe {
+                            Run::of(to.0, leaf, to.1).copy_from(
+                                Run::of(from.0, leaf, from.1),
+                                leaf.bytes,
+                                len,
+                            )
+                        }
+                    }
+                });
+            });
+        }
         if count == 0 {
             return;
         }

@@ -1,6 +1,6 @@
-//! Dense grids of elements, which kernels read and write.
+//! Grids of elements, which kernels read and write.
 //!
-//! A field's storage holds exactly one element for each cell of its shape, and every write to it passes
+//! A field's storage stands for exactly one element for each cell of its shape, and every write to it passes
 //! one gate, so a clone never sees a later change.
 
 mod allocation;
@@ -20,9 +20,12 @@ mod member;
 mod memory;
 mod placement;
 mod rearrange;
+mod run;
 mod shape;
 mod spare;
+mod sparse;
 mod storage;
+mod stretches;
 mod subgrid;
 mod tracking;
 
@@ -47,11 +50,13 @@ use memory::Old;
 pub use placement::Placement;
 use shape::Shape;
 pub(crate) use shape::out_of_range;
+pub(crate) use sparse::{ActiveBlocks, Blocks, Resident, Shifts, Tiling};
 use storage::Storage;
+pub(crate) use stretches::Snapshot;
 pub use subgrid::Span;
 pub(crate) use subgrid::{Spans, Subgrid};
 
-/// A dense grid of elements of type `T` with `N` axes, for `N` from 0 to 6.
+/// A grid of elements of type `T` with `N` axes, for `N` from 0 to 6.
 ///
 /// Indices are `i32`s and start at the field's [offset](Self::offset), which is zero unless the
 /// [builder](Self::builder) sets it. Fields are values: a clone is independent of the original, though the
@@ -240,7 +245,9 @@ impl<T: Element + PartialEq, const N: usize> PartialEq for Field<T, N> {
             return false;
         }
         let same = |(a, b)| self.storage.read(a) == other.storage.read(b);
-        if self.axes() == other.axes() {
+        if self.is_sparse() && other.is_sparse() {
+            self.active_cell_numbers().chain(other.active_cell_numbers()).map(|cell| (cell, cell)).all(same)
+        } else if self.axes() == other.axes() {
             (0..self.len()).map(|cell| (cell, cell)).all(same)
         } else {
             self.shape.cells().zip(other.shape.cells()).all(same)

@@ -13,6 +13,13 @@ use crate::error::Error;
 use crate::value::{Element, Prim};
 
 impl<T: Element, const N: usize> Field<T, N> {
+    /// The same values in dense cells, which is what expressions work on.
+    #[track_caller]
+    pub(crate) fn densified(&self) -> Result<Self, Error> {
+        self.may_densify("a tensor expression")?;
+        self.to_layout(super::Layout::Soa)
+    }
+
     /// A clone that shares the cells even of a field in a placement.
     #[track_caller]
     pub(crate) fn share(&self) -> Self {
@@ -32,6 +39,9 @@ impl<T: Element, const N: usize> Field<T, N> {
         shape: [usize; K],
         offset: [i32; K],
     ) -> Result<Field<T, K>, Error> {
+        if self.is_sparse() {
+            return self.densified()?.rearranged(shape, offset);
+        }
         let Field { storage, shape: old, device, lineage, .. } = self;
         let shape = Shape::new(shape, offset, row_major())?;
         assert!(shape.len() == old.len(), "fieldloom bug: a shape with another number of cells");
@@ -40,6 +50,7 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// Moves axis `k` to `places[k]`, and no cell.
     pub(crate) fn with_axes_at(self, places: [usize; N]) -> Self {
+        assert!(!self.is_sparse(), "fieldloom bug: a sparse field's axes are moved");
         let (mut lengths, mut origin) = ([0; N], [0; N]);
         for (k, place) in places.into_iter().enumerate() {
             (lengths[place], origin[place]) = (self.shape()[k], self.offset()[k]);
@@ -66,6 +77,6 @@ impl Field<i32, 1> {
     /// Takes over a vector's buffer.
     pub(crate) fn adopt(values: Vec<i32>, device: &Device) -> Result<Self, Error> {
         let builder = Field::builder([values.len()]).device(device);
-        builder.build_with(Start::Values, |shape, _| Ok(Storage::adopt(values, 0, shape.len())))
+        builder.build_with(Start::Values, |shape| Ok(Storage::adopt(values, 0, shape.len())))
     }
 }

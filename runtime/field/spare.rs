@@ -21,7 +21,7 @@ struct Spares {
 static SPARES: Mutex<Spares> = Mutex::new(Spares { shelves: VecDeque::new(), bytes: 0 });
 
 fn is_worth_keeping(form: Form) -> bool {
-    (SMALLEST..=CAPACITY).contains(&form.bytes())
+    form.tiling.is_none() && (SMALLEST..=CAPACITY).contains(&form.bytes())
 }
 
 /// Memory that holds valid elements of this form, left by its last user.

@@ -10,6 +10,7 @@ use super::geometry::{Record, Refusal, byte_count};
 use super::home::Need;
 use super::memory::{Memory, Old};
 use super::shape::Shape;
+use super::{Tiling, stretches};
 use crate::error::or_panic;
 use crate::gpu::{Change, Gpu, change_leaves};
 use crate::launch::LeafType;
@@ -63,6 +64,10 @@ impl<T: Element> Storage<T> {
         Ok(Self { memory: Memory::zeroed(Record::of::<T>(), len, layout)?, element: PhantomData })
     }
 
+    pub fn sparse(tiling: Tiling) -> Result<Self, Refusal> {
+        Ok(Self { memory: Memory::sparse(Record::of::<T>(), tiling)?, element: PhantomData })
+    }
+
     /// Whether a plane of `T` is known to be a plain `[T]`. Folds to a constant.
     #[inline]
     pub fn can_adopt() -> bool {
@@ -89,8 +94,9 @@ impl<T: Element> Storage<T> {
     #[track_caller]
     pub fn read(&self, cell: usize) -> T {
         assert!(cell < self.len());
+        let (at, cell) = self.addresses().cell_on_host(cell, Need::Read);
         // SAFETY: the cell exists, and nothing writes it while the memory is borrowed.
-        unsafe { planes::read(self.addresses().on_host(cell..cell + 1, Need::Read), cell) }
+        unsafe { planes::read(at, cell) }
     }
 
     /// The cells in row-major order.
@@ -99,6 +105,11 @@ impl<T: Element> Storage<T> {
         let (len, bytes) = (self.len(), byte_count(size_of::<T>(), self.len())?);
         let mut values = Vec::new();
         values.try_reserve_exact(len).map_err(|_| Refusal::OutOfMemory { bytes })?;
+        if self.addresses().blocks().is_some() {
+            let mut dense = Self::zeroed(len, Layout::Soa)?;
+            dense.gate(Old::Keep).assign(self);
+            return dense.to_vec(shape);
+        }
         self.addresses().all_on_host(Need::Read);
         match self.planes_in_order(shape) {
             // SAFETY: as in `read`.
@@ -111,7 +122,7 @@ impl<T: Element> Storage<T> {
     /// The same, one at a time.
     #[track_caller]
     pub fn values<const N: usize>(&self, shape: Shape<N>) -> impl Iterator<Item = T> {
-        self.addresses().all_on_host(Need::Read);
+        self.addresses().any_on_host(Need::Read);
         let (in_order, mut cells) = (shape.is_row_major(), shape.cells());
         (0..self.len()).map_while(move |k| Some(self.read(if in_order { k } else { cells.next()? })))
     }
@@ -140,8 +151,18 @@ impl<T: Element> Writer<'_, T> {
     #[inline]
     pub fn write(&mut self, cell: usize, value: T) {
         assert!(cell < self.0.len());
+        let (at, cell) = self.0.addresses().cell_on_host(cell, Need::Replace);
         // SAFETY: the cell exists, and the gate made it ours.
-        unsafe { planes::write(self.0.addresses().on_host(cell..cell + 1, Need::Replace), cell, value) }
+        unsafe { planes::write(at, cell, value) }
+    }
+
+    /// Takes the values of as many cells in any layout. Blocks of zeros in a dense one do not become active.
+    #[track_caller]
+    pub fn assign(&mut self, from: &Storage<T>) {
+        let (record, len) = (Record::of::<T>(), self.0.len());
+        assert!(from.len() == len);
+        // SAFETY: both hold `len` of these records, the gate made ours ours, and `from` is borrowed.
+        unsafe { stretches::assign((self.0.addresses(), 0), (from.addresses(), 0, record), record, 0..len) }
     }
 
     /// Writes cells in row-major order, until they or the values run out.
@@ -156,7 +177,7 @@ impl<T: Element> Writer<'_, T> {
         }
     }
 
-    /// Fills the cells on `gpu`, if there is one.
+    /// Fills the cells on `gpu`, if there is one. Zeros activate no block.
     #[track_caller]
     pub fn fill(&mut self, value: T, gpu: Option<&'static Gpu>) {
         struct Fills<'a>(&'a mut Vec<(usize, LeafType, Change)>);
@@ -166,6 +187,15 @@ impl<T: Element> Writer<'_, T> {
             }
         }
         let (at, cells) = (self.0.addresses(), 0..self.0.len());
+        if at.blocks().is_some() {
+            if !is_zero(value) {
+                return cells.for_each(|cell| self.write(cell, value));
+            }
+            return stretches::each(at, cells, Need::Change, |(at, first), len| {
+                // SAFETY: as in `write`.
+                (first..first + len).for_each(|cell| unsafe { planes::write(at, cell, value) });
+            });
+        }
         if let Some(gpu) = gpu {
             let mut leaves = Vec::new();
             planes::walk(&mut T::lift(value), Fills(&mut leaves));
@@ -177,4 +207,17 @@ impl<T: Element> Writer<'_, T> {
         let fill = |at| cells.for_each(|cell| unsafe { planes::write(at, cell, value) });
         if at.step == 0 { fill(Addresses { step: 0, ..at }) } else { fill(at) }
     }
+}
+
+/// Whether every bit of every leaf is zero.
+pub(super) fn is_zero<T: Element>(value: T) -> bool {
+    struct Any<'a>(&'a mut u64);
+    impl planes::Leaves<One> for Any<'_> {
+        fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, _: usize) {
+            *self.0 |= S::encode(S::lower(*value));
+        }
+    }
+    let mut bits = 0;
+    planes::walk(&mut T::lift(value), Any(&mut bits));
+    bits == 0
 }

@@ -19,7 +19,7 @@ use super::usage::usages;
 use crate::error::Error;
 use crate::launch::profile::Probe;
 use crate::launch::{
-    Cost, Domain, Drain, Executor, Partials, Plan, Role, Space, SurveyBody, Task, Totals, cpu,
+    Cost, Domain, Drain, Executor, Partials, Plan, Role, Space, SurveyBody, Task, Totals, Visit, cpu,
 };
 use crate::mode::staged::each_register;
 use crate::mode::{Census, Dual, Mode, One, Permission, Site, Staged, plain};
@@ -64,14 +64,15 @@ pub struct Attempt<'a> {
     cache: &'a Cache,
     the_loop: TypeId,
     space: &'a Space,
+    visit: Option<&'a Visit>,
     is_dense: bool,
     start: &'a Cell<Option<Start>>,
 }
 
 impl Attempt<'_> {
-    /// Gives the index of the iteration along each axis, unless the body has been staged before.
+    /// Gives the body's context and the index of the iteration along each axis, unless the body has been staged before.
     #[inline(never)]
-    pub(super) fn begin(&self, cx: &Staged, last: Ty) -> Option<Vec<Id>> {
+    pub(super) fn begin(&self, cx: &Staged, last: Ty) -> Option<(Staged, Vec<Id>)> {
         let (mut recorder, axes) = (cx.recorder(), self.space.axes());
         let (counter, mut lines) =
             (Grid::counter(self.space.iterations()), [[Id::NONE; 2]; super::recorder::MAX_RANK]);
@@ -82,6 +83,8 @@ impl Attempt<'_> {
             lines[k] = [recorder.parameter(ty, ty.encode(axis.first as u64)), recorder.usually(ty, 1, step)];
             recorder.counts[k] = axis.count;
         }
+        recorder.depend_on(self.visit.is_some().into());
+        let visit = self.visit.map(|visit| recorder.admit_visit(visit));
         let start = self
             .cache
             .find(self.the_loop, &recorder)
@@ -95,7 +98,12 @@ impl Attempt<'_> {
             let along = program.op(op::MUL, along, step);
             program.op(op::ADD, first, along)
         };
-        is_new.then(|| lines.into_iter().take(axes.len()).enumerate().map(index).collect())
+        let mut index: Vec<_> =
+            is_new.then(|| lines.into_iter().take(axes.len()).enumerate().map(index).collect())?;
+        if let Some(visit) = visit {
+            index = visit.enter(&mut recorder, [index[0], index[1]]);
+        }
+        Some((cx.moved_to(recorder.program.at), index))
     }
 }
 
@@ -161,7 +169,10 @@ impl<M: Stage> Executor for OnGpu<M> {
         work: F,
     ) -> Totals {
         let space = D::space(cx.plain(), &plain(cx, domain));
-        let the_loop = Loop { site, id: typeid::of::<F>(), space, is_dense: D::DENSE, leaves };
+        let visit = D::visit(cx.plain(), &plain(cx, domain));
+        let space = visit.as_ref().map_or(space, Visit::space);
+        let the_loop =
+            Loop { site, id: typeid::of::<F>(), space, visit: visit.as_ref(), is_dense: D::DENSE, leaves };
         the_loop.run(cx.task(), plan, &|cx, attempt| work(&M::of(cx), attempt))
     }
 
@@ -172,7 +183,8 @@ impl<M: Stage> Executor for OnGpu<M> {
         mut partials: P,
         body: impl Fn(&M, &V<D::Item, M>, &mut P, &mut AtOnce),
     ) {
-        let Some(index) = attempt.begin(cx.staged(), Ty::of::<D::Counter>()) else { return };
+        let Some((cx, index)) = attempt.begin(cx.staged(), Ty::of::<D::Counter>()) else { return };
+        let cx = &M::of(cx);
         let item = D::item(cx, |k| named(cx, index[k]), named(cx, index.last().copied().unwrap_or_default()));
         body(cx, &item, &mut partials, &mut AtOnce);
         let mut leaf = 0;
@@ -197,10 +209,11 @@ fn named<S: Prim, M: Mode>(cx: &M, id: Id) -> V<S, M> {
     value
 }
 
-pub(super) struct Loop {
+pub(super) struct Loop<'a> {
     pub site: Site,
     pub id: TypeId,
     pub space: Space,
+    pub visit: Option<&'a Visit>,
     pub is_dense: bool,
     pub leaves: usize,
 }
@@ -211,7 +224,7 @@ fn is_on_host(plan: &Plan, is_ordered: bool) -> bool {
     is_ordered || plan.one_thread && plan.role != Role::Forward
 }
 
-impl Loop {
+impl Loop<'_> {
     fn run(&self, task: &Task, plan: Option<Plan>, work: Work) -> Totals {
         if !self.space.has_iterations(task, self.site) {
             return Totals::default();
@@ -266,7 +279,7 @@ impl Loop {
                 }
                 return Ok(());
             }
-            let sharing = recorder.addresses.iter().map(|at| plan.sharing(at.base)).collect();
+            let sharing = (0..recorder.seats.len()).map(|seat| plan.sharing(recorder.base(seat))).collect();
             let launch = Launch { queue: &Queue::current(gpu)?, staging: &staging, recorder: &recorder };
             launch.run(sharing)?.into_iter().for_each(take);
             Ok(())
@@ -289,6 +302,7 @@ impl Loop {
                 cache,
                 the_loop: self.id,
                 space: &self.space,
+                visit: self.visit,
                 is_dense: self.is_dense,
                 start: &start,
             };

@@ -32,6 +32,9 @@ impl<'a> Interpreter<'a> {
         for &(seat, is_written) in &staging.blocks {
             recorder.addresses[seat].all_on_host(if is_written { Need::Change } else { Need::Read });
         }
+        if let Some(trace) = task.trace {
+            recorder.sparse.iter().for_each(|seat| trace.journal.hold(seat.resident.clone()));
+        }
         let start = |inst: &Inst| match inst.kind {
             Kind::Constant(bits) => bits,
             Kind::Word(at) => ir::word(&recorder.words, at, inst.ty),
@@ -89,6 +92,7 @@ impl<'a> Interpreter<'a> {
             Kind::FetchAdd(seat) => {
                 return self.change(seat, [a, b], ty, |old| Some(ir::apply(op::ADD, ty, old, c)));
             }
+            Kind::Claim(seat) => return self.change(seat, [a, b], ty, |old| (old == 0).then_some(c)),
             // SAFETY: as in `change`, and the view is one that an adjoint replays.
             Kind::Keep(seat) => unsafe {
                 journal().keep_leaf(self.recorder.addresses[seat as usize], b as usize, ty.size, a as usize)

@@ -38,7 +38,8 @@ pub(crate) unsafe fn change_leaves(
     }
     let index = if cells.end < 1 << 31 { Ty::U32 } else { Ty::U64 };
     let space = Space::new([Axis { first: cells.start as i64, step: 1, count: cells.len() as u64 }]);
-    let the_loop = Loop { site: "", id: TypeId::of::<Change>(), space, is_dense: true, leaves: 0 };
+    let the_loop =
+        Loop { site: "", id: TypeId::of::<Change>(), space, visit: None, is_dense: true, leaves: 0 };
     let staged = the_loop.stage(&Task::new(None), &gpu.cache, &|cx, attempt| {
         let mut recorder = cx.recorder();
         let seat = |recorder: &mut super::Recorder, at, permission, slot| {
@@ -56,7 +57,7 @@ pub(crate) unsafe fn change_leaves(
             sources.push(source);
         }
         drop(recorder);
-        let Some(&[cell]) = attempt.begin(&cx, index).as_deref() else { return };
+        let Some(cell) = attempt.begin(&cx, index).map(|(_, index)| index[0]) else { return };
         let program = &mut cx.recorder().program;
         for (&(offset, ty, _), source) in leaves.iter().zip(sources) {
             let (kind, value) = source.map_or_else(

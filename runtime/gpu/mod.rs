@@ -24,6 +24,7 @@ mod queue;
 #[cfg(feature = "cuda")]
 mod raw;
 mod recorder;
+mod sparse;
 mod staging;
 mod stream;
 mod ticket;
@@ -110,7 +111,7 @@ impl Gpu {
         Queue::sources(work).iter().map(|source| source.to_string()).collect()
     }
 
-    fn error(&self, reason: String) -> Error {
+    pub(crate) fn error(&self, reason: String) -> Error {
         Error::Device { device: self.to_string(), reason }
     }
 

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ptr::NonNull;
 
 use super::ir::{Id, Kind, Label, Program, Slice, Ty};
+use super::sparse::SparseSeat;
 use crate::field::{Span, Spans};
 use crate::mode::{Mention, Permission, Site, View};
 use crate::value::op;
@@ -74,6 +75,7 @@ pub(crate) struct Recorder {
     pub(super) seats: Vec<Seat>,
     /// The storage of each seat.
     pub(super) addresses: Vec<Addresses>,
+    pub(super) sparse: Vec<SparseSeat>,
     pub(super) reports: Vec<Report>,
     /// Where each instruction that uses a view comes from.
     pub(super) mentions: Vec<(Id, Mention)>,
@@ -199,6 +201,12 @@ impl Recorder {
         self.seats.push(Seat { shape, permission, block, step, is_moved: start != 0, index });
         self.addresses.push(at);
         Some(number as u32)
+    }
+
+    /// What a plan knows the storage of a seat by.
+    pub(super) fn base(&self, seat: usize) -> *mut u8 {
+        let sparse = self.sparse.iter().find(|sparse| sparse.pool as usize == seat);
+        sparse.map_or(self.addresses[seat].base, |sparse| sparse.base)
     }
 
     /// The origin and the extent of an axis.

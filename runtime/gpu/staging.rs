@@ -102,9 +102,11 @@ impl Staging {
         for &inst in &program.insts {
             let (seat, is_write) = match inst.kind {
                 Kind::Read(seat) => (Some(seat), false),
-                Kind::Write(seat) | Kind::Update(seat, _) | Kind::FetchAdd(seat) | Kind::Keep(seat) => {
-                    (Some(seat), true)
-                }
+                Kind::Write(seat)
+                | Kind::Update(seat, _)
+                | Kind::FetchAdd(seat)
+                | Kind::Claim(seat)
+                | Kind::Keep(seat) => (Some(seat), true),
                 Kind::Check(report) => {
                     conditions[report as usize] = inst.args[0];
                     continue;

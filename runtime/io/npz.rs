@@ -117,6 +117,7 @@ impl NpzWriter {
     #[track_caller]
     pub fn add<T: Element, const N: usize>(&mut self, name: &str, field: &Field<T, N>) -> Result<(), Error> {
         field.check_entire("NpzWriter::add")?;
+        field.may_densify("NpzWriter::add")?;
         let mut values = field.values("NpzWriter::add");
         self.append(name, &mut |out| npy::write(&field.shape(), &mut values, out))
             .map_err(|error| failed(&self.path, &format!("add {name:?}"), error))

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::active::check_dense;
 use super::num::for_all;
 use super::pass::Pass;
 use super::place::{Indexable, Indexed, PutBack};
@@ -52,7 +53,7 @@ impl<T: Element, const N: usize> Receiver for Field<T, N> {
 /// The field's own indices along one axis that are at least `width` from both edges of the grid. A negative width
 /// reaches beyond them.
 #[inline(always)]
-fn inside<T: Element, const N: usize, M: Mode>(
+pub(super) fn inside<T: Element, const N: usize, M: Mode>(
     cx: &M,
     field: &V<Field<T, N>, M>,
     axis: usize,
@@ -161,9 +162,10 @@ impl<T: Element> Borrowed<Field<T, 1>> {
     pub fn indices_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: impl Pass,
+        pass: impl Pass,
         field: &V<Field<T, 1>, M>,
     ) -> V<Range<i32>, M> {
+        check_dense(cx, pass.site(), field);
         inside(cx, field, 0, None)
     }
 
@@ -171,10 +173,11 @@ impl<T: Element> Borrowed<Field<T, 1>> {
     pub fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: impl Pass,
+        pass: impl Pass,
         field: &V<Field<T, 1>, M>,
         width: &V<i32, M>,
     ) -> V<Range<i32>, M> {
+        check_dense(cx, pass.site(), field);
         inside(cx, field, 0, Some(width))
     }
 }
@@ -185,9 +188,10 @@ pub trait FieldLoops<T: Element, const N: usize>: Sized {
     fn indices_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: impl Pass,
+        pass: impl Pass,
         field: &V<Field<T, N>, M>,
     ) -> V<Grid<N, true>, M> {
+        check_dense(cx, pass.site(), field);
         grid_between(
             cx,
             #[inline(always)]
@@ -199,10 +203,11 @@ pub trait FieldLoops<T: Element, const N: usize>: Sized {
     fn interior_in_kernel<M: Mode>(
         self,
         cx: &M,
-        _: impl Pass,
+        pass: impl Pass,
         field: &V<Field<T, N>, M>,
         width: &V<i32, M>,
     ) -> V<Grid<N, true>, M> {
+        check_dense(cx, pass.site(), field);
         grid_between(
             cx,
             #[inline(always)]

@@ -6,6 +6,7 @@
 //!
 //! In a debug build these functions stay calls: inlining them all, unoptimised, triples the time to compile.
 
+pub mod active;
 pub mod adjoint;
 pub mod arith;
 pub mod custom;

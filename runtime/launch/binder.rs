@@ -25,7 +25,7 @@ pub struct Binder {
     engine: Option<Engine>,
     /// What the first field is called.
     first: Option<NonNull<str>>,
-    /// Says which fields are on devices that do not mix.
+    /// Says which field the kernel cannot take, and what to do.
     clash: Option<String>,
     /// The parameter being bound, which names a field that has no name of its own.
     parameter: Option<&'static str>,
@@ -34,6 +34,7 @@ pub struct Binder {
     slots: usize,
     /// Whether one of them is a rank's part of a grid.
     has_parts: bool,
+    has_sparse: bool,
     /// The storage of the first, if it is written.
     written: Option<Addresses>,
     session: Option<Box<Session>>,
@@ -56,6 +57,7 @@ impl Binder {
             lists: Vec::new(),
             slots: 0,
             has_parts: false,
+            has_sparse: false,
             written: None,
             session: None,
         }
@@ -110,7 +112,8 @@ impl Binder {
             return self.attended(Some(session), &|_| None, &mut |_, cx, _| func(cx));
         }
         self.refuse_clash();
-        let task = Task { gpu: self.engine.and_then(Engine::gpu), ..Task::new(None) };
+        let task =
+            Task { gpu: self.engine.and_then(Engine::gpu), has_sparse: self.has_sparse, ..Task::new(None) };
         // SAFETY: as in `plainly`.
         R::lower(func(&unsafe { One::new(&task, self.engine == Some(Engine::Checked)) }))
     }
@@ -131,7 +134,7 @@ impl Binder {
     #[track_caller]
     fn refuse_clash(&self) {
         if let Some(clash) = &self.clash {
-            panic!("`{}` is given {clash}; move one of them with `to`. Nothing has run", self.abilities.name);
+            panic!("`{}` is given {clash}. Nothing has run", self.abilities.name);
         }
     }
 
@@ -142,8 +145,28 @@ impl Binder {
         let [first, second] =
             names.map(|name| name.map_or("a field".into(), |name| format!("field `{name}`")));
         self.clash.get_or_insert_with(|| {
-            format!("{first} on {} and {second} on {engine}", self.engine.unwrap_or(engine))
+            format!(
+                "{first} on {} and {second} on {engine}; move one of them with `to`",
+                self.engine.unwrap_or(engine)
+            )
         });
+    }
+
+    #[cold]
+    fn note_sparse(&mut self, name: Option<&str>) {
+        let Abilities { is_func, sparse, module, .. } = *self.abilities;
+        self.has_sparse = true;
+        if !(is_func || sparse) {
+            let field = name.map_or("a sparse field".into(), |name| format!("the sparse field `{name}`"));
+            let advice = match module.starts_with("fieldloom::") {
+                true => {
+                    "this part of the library takes only dense fields, so write a `#[kernel(sparse)]`, or make a \
+                         dense copy with `to_layout(Layout::Soa)`"
+                }
+                false => "mark it `#[kernel(sparse)]`, and it takes dense and sparse fields alike",
+            };
+            self.clash.get_or_insert(format!("{field}; {advice}"));
+        }
     }
 
     #[inline(always)]
@@ -156,7 +179,8 @@ impl Binder {
     fn plainly<R: Element>(&self, kernel: impl FnOnce(Backend, &One) -> V<R, One>) -> R {
         let (engine, abilities) = (self.engine(), self.abilities);
         self.refuse_clash();
-        let task = Task { gpu: engine.gpu(), ..Task::new((!abilities.is_func).then_some(abilities.name)) };
+        let task = Task::new((!abilities.is_func).then_some(abilities.name));
+        let task = Task { gpu: engine.gpu(), has_sparse: self.has_sparse, ..task };
         // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
         let cx = unsafe { One::new(&task, engine == Engine::Checked) };
         R::lower(report_faults(|| kernel(Backend::of(engine), &cx)))
@@ -251,8 +275,12 @@ impl Binder {
         permission: Permission,
     ) -> V<Field<T, N>, One> {
         let name = raw.name.or(self.parameter);
-        // Lanes hold the position of a cell in 32 bits.
-        let own = if raw.len > i32::MAX as usize && raw.engine <= Engine::Avx512 {
+        let is_sparse = raw.at.blocks().is_some();
+        if is_sparse {
+            self.note_sparse(name);
+        }
+        // Lanes hold the position of a dense cell in 32 bits.
+        let own = if raw.len > i32::MAX as usize && !is_sparse && raw.engine <= Engine::Avx512 {
             raw.engine.min(Engine::Portable)
         } else {
             raw.engine
@@ -265,7 +293,7 @@ impl Binder {
         }
         if own <= Engine::Avx512 {
             // A gradient may have come from a GPU.
-            raw.at.all_on_host(if permission.writes() { Need::Change } else { Need::Read });
+            raw.at.any_on_host(if permission.writes() { Need::Change } else { Need::Read });
         }
         self.slots += 1;
         self.has_parts |= raw.subgrid.is_some();

@@ -11,6 +11,7 @@ use super::program::Way;
 use super::reduce::{Total, Totals};
 use super::sink::{Sink, Turns};
 use super::space::Steps;
+use super::sparse_sums::SparseSums;
 use super::task::Task;
 use super::trace::Trace;
 use super::watch::Watch;
@@ -95,7 +96,7 @@ fn run_with_state(
 ) -> Totals {
     let (kernel, trace) = (serial.kernel, serial.trace);
     let watched = checked && !plan.suspects.is_empty() || is_watched(serial, plan);
-    let watch = watched.then(|| Watch::new(&steps.space, &plan.suspects, checked));
+    let watch = watched.then(|| Watch::new(&steps.space, plan, checked));
     let (watch, reports) = (watch.as_ref(), trace.is_some_and(|trace| trace.way == Way::Exact));
     let Some(trace) = trace else {
         return share(cost, steps, plan, leaves, checked, &|sinks, block| {
@@ -137,7 +138,10 @@ fn is_watched(serial: &Task, plan: &Plan) -> bool {
 
 /// Whether a loop is faster on one thread, which needs no log. Both give the same bits.
 fn logs_too_much(plan: &Plan, steps: &Steps) -> bool {
-    let logged = plan.targets.iter().filter(|target| Copies::best_count(target).is_none());
+    let logged = plan
+        .targets
+        .iter()
+        .filter(|target| Copies::best_count(target).is_none() && SparseSums::new(target).is_none());
     let logged = logged.map(|target| target.updates as f32 * target.leaves.len() as f32);
     logged.sum::<f32>() * OPERATIONS_PER_LOGGED > plan.work as f32 * steps.count as f32
 }
@@ -172,6 +176,7 @@ fn share(
     let targets = || plan.targets.iter().zip(&counts);
     let copies: Vec<_> =
         targets().map(|(target, count)| count.map(|_| Copies::new(target, blocks))).collect();
+    let sums: Vec<_> = plan.targets.iter().map(SparseSums::new).collect();
     let turns = counts.contains(&None).then(Turns::default);
     let mut totals = vec![Total::default(); blocks * leaves];
     let parts: Vec<_> = totals.chunks_mut(leaves.max(1)).map(Mutex::new).collect();
@@ -180,10 +185,11 @@ fn share(
     let run_block = |block: usize| {
         // A block whose turn has come needs no log.
         let late = turns.as_ref().filter(|turns| !turns.has_come(block));
-        let sinks: Vec<_> = (all_targets.iter().zip(&copies))
-            .filter_map(|(target, copies)| match copies {
-                Some(copies) => Some(Sink::copy(target, copies.nodes(block))),
-                None => late.map(|turns| Sink::log(target, turns, block)),
+        let sinks: Vec<_> = (all_targets.iter().zip(copies.iter().zip(&sums)))
+            .filter_map(|(target, private)| match private {
+                (Some(copies), _) => Some(Sink::copy(target, copies.nodes(block))),
+                (_, Some(sums)) => turns.as_ref().map(|turns| Sink::sparse(target, sums, turns, block)),
+                _ => late.map(|turns| Sink::log(target, turns, block)),
             })
             .collect();
         let mut totals = parts.get(block).map(|part| part.lock().expect("each block runs once"));

@@ -126,8 +126,11 @@ fn is_f32_sum(leaf: &Leaf) -> bool {
 }
 
 impl<'a> Copies<'a> {
-    /// How many copies suit `target`, from sizes alone. `None` if it is better logged.
+    /// How many copies suit `target`, from sizes alone. `None` if it is sparse, or better logged.
     pub fn best_count(target: &Target) -> Option<u64> {
+        if target.at.blocks().is_some() {
+            return None;
+        }
         let cells = target.window.len() as u64;
         let affordable = MOST_BYTES / cells.saturating_mul(2 * target.bytes.next_power_of_two() as u64);
         let worthwhile = (target.updates / cells / UPDATES_PER_CELL_PER_COPY).max(2);

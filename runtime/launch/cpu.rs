@@ -8,6 +8,7 @@ use super::executor::{Executor, SurveyBody};
 use super::plan::{Plan, Role};
 use super::reduce::{BlockTotals, Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Axis, Cursor, Domain, Run, Steps};
+use super::visit::Visit;
 use super::width::Width;
 use crate::mode::{Census, Findings, Mode, One, Permission, Site, Survey, Symbol, plain};
 use crate::value::{Prim, V, Value, op, spread};
@@ -20,7 +21,7 @@ fn is_central(index: i64) -> bool {
     index.unsigned_abs() < 1 << 29
 }
 
-pub struct Part<'a, D>(Block<'a>, PhantomData<D>);
+pub struct Part<'a, D>(Block<'a>, Option<&'a Visit>, PhantomData<D>);
 
 impl<W: Width> Executor for W {
     type Serial = W::Serial;
@@ -66,7 +67,12 @@ impl<W: Width> Executor for W {
         leaves: usize,
         work: F,
     ) -> Totals {
-        let (space, checked) = (D::space(cx.plain(), &plain(cx, domain)), cx.checked());
+        let (mut space, checked, mut visit) = (D::space(cx.plain(), &plain(cx, domain)), cx.checked(), None);
+        let found;
+        if const { D::MAY_VISIT } {
+            found = D::visit(cx.plain(), &plain(cx, domain));
+            visit = found.as_ref().inspect(|visit| space = visit.space());
+        }
         if !space.has_iterations(cx.task(), site) {
             return Totals::default();
         }
@@ -76,7 +82,7 @@ impl<W: Width> Executor for W {
                 task,
                 checked,
                 #[inline(always)]
-                |cx| work(cx, Part(block, PhantomData)),
+                |cx| work(cx, Part(block, if const { D::MAY_VISIT } { visit } else { None }, PhantomData)),
             );
         })
     }
@@ -84,11 +90,16 @@ impl<W: Width> Executor for W {
     #[inline(always)]
     fn sweep<const SHORT: bool, D: Domain, P: Partials<W::Mode>>(
         cx: &W::Mode,
-        Part(Block { steps, range, totals }, _): Part<'_, D>,
+        Part(block, visit, _): Part<'_, D>,
         start: P,
         body: impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P, &mut BlockTotals<'_, W>),
     ) {
-        let lanes = W::Mode::LANES as u64;
+        if const { D::MAY_VISIT }
+            && let Some(visit) = visit
+        {
+            return visit.sweep::<W, D, P>(cx, block, start, &body);
+        }
+        let (Block { steps, range, totals }, lanes) = (block, W::Mode::LANES as u64);
         let all = u32::MAX >> (32 - lanes);
         let (mut cursor, mut drain) = (Cursor::new(steps, range), BlockTotals::new(totals));
         while let Some(run) =
@@ -177,6 +188,7 @@ fn sweep_run<const CENTRAL: bool, W: Width, D: Domain, P>(
 #[inline(never)]
 pub(crate) fn survey<D: Domain>(role: Role, cx: &One, domain: &V<D, One>, body: SurveyBody<'_, D>) -> Plan {
     let (task, space, findings) = (cx.task(), D::space(cx, domain), Findings::default());
+    let visit = D::visit(cx, domain);
     // SAFETY: `task` and `findings` outlive `cx`, and nothing comes out of `body`.
     let cx = unsafe { Survey::new(task, &findings) };
     // Indices are `i32`, so a wider counter names iterations only while it stays distinct in 32 bits.
@@ -184,5 +196,5 @@ pub(crate) fn survey<D: Domain>(role: Role, cx: &One, domain: &V<D, One>, body: 
     let distinct = size_of::<D::Counter>() <= 4 || span <= 1 << 32;
     let last = if distinct { Symbol::Axis(D::RANK.saturating_sub(1), 0) } else { Symbol::UNKNOWN };
     let item = D::item(&cx, |k| V::new(Symbol::Axis(k, 0)), Prim::wrap(last));
-    Plan::new(task, role, &space, &findings, &|| body(&cx, &item))
+    Plan::new(task, role, (&space, visit), &findings, &|| body(&cx, &item))
 }

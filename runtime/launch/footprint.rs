@@ -60,10 +60,18 @@ pub(super) fn prepare(
     let slot = |access: &Access| regions[access.region].slot;
     let writes = || accesses.iter().filter(|access| access.kind != Use::Read);
     if trace.way == Way::Backward {
-        let windows = writes().map(|access| ((slot(access), access.offset, access.leaf.size), cells(access)));
-        merged(windows.collect(), |(slot, offset, size), cells| {
+        // All leaves of sparse cells are kept at once.
+        let is_sparse = |access: &Access| regions[access.region].at.blocks().is_some();
+        let leaf = |access: &Access| (!is_sparse(access)).then_some((access.offset, access.leaf.size));
+        let windows = writes().map(|access| ((slot(access), leaf(access)), cells(access)));
+        merged(windows.collect(), |(slot, leaf), cells| {
             let field = &trace.fields[slot];
             for at in [field.value].into_iter().chain(field.tangent) {
+                let Some((offset, size)) = leaf else {
+                    // SAFETY: as below.
+                    unsafe { trace.journal.keep_blocks(at, cells.clone()) };
+                    continue;
+                };
                 if let Some(gpu) = task.gpu.filter(|_| !cells.is_empty()) {
                     or_panic(trace.journal.keep_on_device(gpu, at, offset, size, cells.clone()));
                     continue;

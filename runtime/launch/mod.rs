@@ -21,8 +21,10 @@ mod reduce;
 mod saved;
 mod sink;
 mod space;
+mod sparse_sums;
 mod task;
 mod trace;
+mod visit;
 mod watch;
 mod width;
 
@@ -41,5 +43,7 @@ pub(crate) use saved::Variant;
 pub(crate) use sink::Sink;
 pub use space::{Axis, Domain, Space};
 pub use task::Task;
+pub use visit::Visit;
+pub(crate) use visit::Visits;
 pub(crate) use watch::Touch;
 pub use width::{Backend, Portable};

@@ -9,6 +9,7 @@ use super::footprint::{self, window};
 use super::program::Way;
 use super::space::Space;
 use super::task::Task;
+use super::visit::Visit;
 use crate::gpu::Sharing;
 use crate::mode::{Access, Findings, Permission, Region, Symbol, Use};
 use crate::value::planes::Addresses;
@@ -50,6 +51,8 @@ pub(super) struct Target {
     pub whole: bool,
     /// About how many cells the whole loop updates.
     pub updates: u64,
+    /// The same for one iteration.
+    pub times: u64,
 }
 
 // SAFETY: `at` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone.
@@ -95,6 +98,8 @@ pub struct Plan {
     pub(crate) discarded: Vec<usize>,
     /// About how many simple operations one iteration takes.
     pub(super) work: u64,
+    /// The iterations, if they are only some of the loop's space.
+    pub(super) visit: Option<Box<Visit>>,
 }
 
 /// A use of a leaf, with identical ones merged.
@@ -149,11 +154,11 @@ impl Plan {
     pub(super) fn new(
         task: &Task,
         role: Role,
-        space: &Space,
+        (space, visit): (&Space, Option<Visit>),
         findings: &Findings,
         survey: &dyn Fn(),
     ) -> Plan {
-        let mut plan = Plan { role, ..Plan::default() };
+        let mut plan = Plan { role, visit: visit.map(Box::new), ..Plan::default() };
         if space.iterations() == 0 {
             return plan;
         }
@@ -236,7 +241,8 @@ impl Plan {
     /// Judges the uses of one leaf, and says whether its updates go to a sink.
     fn judge(&mut self, task: &Task, space: &Space, leaf: &Access, uses: &[Seen]) -> bool {
         let (mut accumulates, mut scatters, mut vouched) = (None, false, false);
-        let (region, mut reach) = (uses[0].region, Some(0));
+        // The blocks of a visit are not bands of rows.
+        let (region, mut reach) = (uses[0].region, self.visit.is_none().then_some(0));
         let trace = task.trace.filter(|trace| trace.way != Way::Exact);
         for (k, a) in uses.iter().enumerate() {
             for b in &uses[k..] {
@@ -289,7 +295,17 @@ impl Plan {
             let (at, bytes) = (region.at, region.element.bytes);
             let (slot, window) = (region.slot, updates().next().map_or(0..0, Seen::window));
             let (leaves, owned) = (Vec::new(), Vec::new());
-            self.targets.push(Target { at, slot, bytes, leaves, owned, window, whole: false, updates: 0 });
+            self.targets.push(Target {
+                at,
+                slot,
+                bytes,
+                leaves,
+                owned,
+                window,
+                whole: false,
+                updates: 0,
+                times: 0,
+            });
         }
         let target = self.targets.last_mut().expect("one was just added");
         target.leaves.push(Leaf { offset: leaf.offset, kind: leaf.leaf, op });
@@ -298,7 +314,9 @@ impl Plan {
         }
         target.whole = target.window.len() == region.cells();
         let times = updates().fold(0u64, |times, seen| times.saturating_add(seen.times));
-        target.updates = target.updates.max(times.saturating_mul(space.iterations()));
+        let iterations = self.visit.as_ref().map_or(*space, |visit| visit.space()).iterations();
+        target.times = target.times.max(times);
+        target.updates = target.times.saturating_mul(iterations);
         true
     }
 }

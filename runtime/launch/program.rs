@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::visit::Visits;
 use crate::value::planes::Addresses;
 
 /// What the macro knows of a kernel.
@@ -16,6 +17,8 @@ pub struct Abilities {
     pub is_func: bool,
     pub grad: bool,
     pub dual: bool,
+    /// Its parallel loops are compiled for sparse fields.
+    pub sparse: bool,
     /// Its adjoint may write the values of its `&mut` fields. It puts them back before it returns.
     pub replays_writes: bool,
     /// Its adjoint runs a parallel loop forward again, so it needs every value that the kernel reads.
@@ -31,6 +34,7 @@ impl Abilities {
         is_func: false,
         grad: false,
         dual: false,
+        sparse: false,
         replays_writes: false,
         reruns: false,
         shared: false,
@@ -89,6 +93,8 @@ pub(crate) struct Run<'a> {
     pub again: bool,
     pub fields: &'a [Buffers<'a>],
     pub observer: Option<&'a dyn Observer>,
+    /// Filled by the first run, and followed by the others.
+    pub visits: &'a Visits,
 }
 
 /// A launch of a kernel with `grad` or `dual`, with its other arguments and its device, and without its fields.

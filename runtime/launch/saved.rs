@@ -66,7 +66,9 @@ fn enter(
     let (name, trace) =
         ((!abilities.is_func).then_some(abilities.name), run.map(|run| Trace::new(run, abilities)));
     let task = trace.as_ref().map_or(Task::new(name), |trace| Task::traced(name, trace));
-    let task = Task { gpu: engine.gpu(), probe, is_followed: task.is_followed || probe.is_some(), ..task };
+    let (is_followed, has_sparse) =
+        (task.is_followed || probe.is_some(), abilities.sparse || abilities.is_func);
+    let task = Task { gpu: engine.gpu(), probe, is_followed, has_sparse, ..task };
     // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
     let cx = unsafe { One::new(&task, engine == Engine::Checked) };
     let variant = run.map(|run| Variant { back: run.way == Way::Backward, dual: run.dual });
@@ -84,8 +86,8 @@ fn prepare(abilities: &Abilities, engine: Engine, run: &Run) -> Engine {
     };
     for field in run.fields.iter().filter(|_| engine.gpu().is_none()) {
         let need = if field.writable { Need::Change } else { Need::Read };
-        [field.value].iter().chain(&field.tangent).for_each(|at| _ = at.all_on_host(need));
-        field.gradient.iter().chain(&field.gradient_tangent).for_each(|at| _ = at.all_on_host(Need::Change));
+        [field.value].iter().chain(&field.tangent).for_each(|at| at.any_on_host(need));
+        field.gradient.iter().chain(&field.gradient_tangent).for_each(|at| at.any_on_host(Need::Change));
     }
     engine
 }

@@ -2,7 +2,7 @@
 //!
 //! With many updates for each cell, each block adds into a private copy of the field (`copies`). With few,
 //! a block logs its updates and replays them when all earlier blocks have finished, which gives the bits of
-//! a run on one thread.
+//! a run on one thread. A sparse field has a log or private sums (`sparse_sums`).
 
 use std::cell::{RefCell, UnsafeCell};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::copies::Nodes;
 use super::plan::Target;
 use super::queue::Queue;
+use super::sparse_sums::SparseSums;
+use crate::field::{Blocks, Need};
 use crate::mode::{each_bit, relaxed};
 use crate::value::{Prim, op};
 
@@ -65,6 +67,7 @@ struct Logged {
 enum Kind<'a> {
     Copy(Nodes),
     Log { entries: RefCell<Vec<Logged>>, turns: &'a Turns, block: usize },
+    Sparse { private: Box<Blocks>, sums: &'a SparseSums<'a>, turns: &'a Turns, block: usize },
 }
 
 pub(crate) struct Sink<'a> {
@@ -90,6 +93,21 @@ impl<'a> Sink<'a> {
             queue: None,
             kind: Kind::Log { entries: RefCell::default(), turns, block },
         }
+    }
+
+    pub(super) fn sparse(target: &'a Target, sums: &'a SparseSums, turns: &'a Turns, block: usize) -> Self {
+        Sink {
+            target,
+            plain: None,
+            queue: None,
+            kind: Kind::Sparse { private: sums.take(), sums, turns, block },
+        }
+    }
+
+    /// The private sums of a sparse field. Without them, its updates are logged.
+    #[inline(always)]
+    pub(crate) fn blocks(&self) -> Option<&Blocks> {
+        if let Kind::Sparse { private, .. } = &self.kind { Some(private) } else { None }
     }
 
     #[inline(always)]
@@ -145,28 +163,46 @@ impl<'a> Sink<'a> {
     /// As for [`Sink::update`].
     #[inline(never)]
     unsafe fn update_one<const OP: u8, S: Prim>(&self, offset: usize, cell: usize, value: S) {
+        let Target { at, window, owned, .. } = self.target;
+        let address = || at.leaf_on_host(offset, size_of::<S>(), cell, Need::Change).cast::<S>();
+        // SAFETY: the copy has a node for each cell in the window, private sums are this thread's, and the caller vouches
+        // for the rest.
+        unsafe {
+            match &self.kind {
+                _ if owned.contains(&offset) || !window.contains(&cell) => {
+                    relaxed::update::<OP, S>(address(), value);
+                }
+                Kind::Copy(nodes) => nodes.update::<OP, S>(offset, 1, |_| cell - window.start, |_| value),
+                Kind::Log { .. } => self.log_leaf::<OP, S>(offset, address(), value),
+                Kind::Sparse { private, .. } => {
+                    let (block, within) = private.tiling.place(cell);
+                    let leaf = private.addresses(private.activate(block)).leaf(offset, within as isize);
+                    relaxed::update::<OP, S>(leaf, value);
+                }
+            }
+        }
+    }
+
+    /// Updates the leaf at `offset` of some cell, in its turn if the sink is a log.
+    ///
+    /// # Safety
+    /// `address` is that leaf's, and the field is alive and writable.
+    #[inline]
+    pub(crate) unsafe fn log_leaf<const OP: u8, S: Prim>(&self, offset: usize, address: *mut S, value: S) {
         unsafe fn apply<const OP: u8, S: Prim>(address: *mut u8, bits: u64) {
             // SAFETY: the address was a leaf of a writable field when it was logged, in this launch.
             unsafe { relaxed::update::<OP, S>(address.cast(), S::decode(bits)) };
         }
-        let Target { at, window, owned, .. } = self.target;
-        let address = at.leaf::<S>(offset, cell as isize);
-        // SAFETY: the copy has a node for each cell in the window, and the caller vouches for the rest.
-        unsafe {
-            match &self.kind {
-                _ if owned.contains(&offset) || !window.contains(&cell) => {
-                    relaxed::update::<OP, S>(address, value);
-                }
-                Kind::Copy(nodes) => nodes.update::<OP, S>(offset, 1, |_| cell - window.start, |_| value),
-                Kind::Log { entries, .. } => {
-                    let entry =
-                        Logged { address: address.cast(), bits: S::encode(value), apply: apply::<OP, S> };
-                    entries.borrow_mut().push(entry);
-                    if entries.borrow().len() >= LONGEST_LOG {
-                        self.replay();
-                    }
+        match &self.kind {
+            Kind::Log { entries, .. } if !self.target.owned.contains(&offset) => {
+                let entry = Logged { address: address.cast(), bits: S::encode(value), apply: apply::<OP, S> };
+                entries.borrow_mut().push(entry);
+                if entries.borrow().len() >= LONGEST_LOG {
+                    self.replay();
                 }
             }
+            // SAFETY: passed on to the caller.
+            _ => _ = unsafe { relaxed::update::<OP, S>(address, value) },
         }
     }
 
@@ -176,6 +212,11 @@ impl<'a> Sink<'a> {
             queue.get_mut().drain();
         }
         self.replay();
+        if let Kind::Sparse { private, sums, turns, block } = self.kind
+            && turns.wait(block)
+        {
+            sums.merge(private);
+        }
     }
 
     /// Waits for this block's turn, and applies what it has logged.

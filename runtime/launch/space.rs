@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use super::task::Task;
+use super::visit::Visit;
 use crate::mode::{Mode, One, Site};
 use crate::value::{Element, Integer, V, Value};
 
-const MAX_RANK: usize = 6;
+pub(super) const MAX_RANK: usize = 6;
 
 /// `count` indices from `first`, `step` apart. The arithmetic wraps, and is cut to the index's type.
 #[derive(Clone, Copy)]
@@ -99,7 +100,14 @@ pub trait Domain: Value {
     const RANK: usize;
     /// Whether the last axis is known to count in ones, so that its lanes reach a run of cells.
     const DENSE: bool;
+    /// Whether [`Domain::visit`] can give one.
+    const MAY_VISIT: bool = false;
     fn space(cx: &One, domain: &V<Self, One>) -> Space;
+    /// The part of the space that the loop takes, if that is the active blocks of a sparse field.
+    #[inline(always)]
+    fn visit(_cx: &One, _domain: &V<Self, One>) -> Option<Visit> {
+        None
+    }
     fn item<M: Mode>(
         cx: &M,
         outer: impl Fn(usize) -> V<i32, M>,

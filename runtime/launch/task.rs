@@ -30,6 +30,8 @@ pub struct Task<'a> {
     pub(crate) probe: Option<&'a Probe>,
     /// Whether there is a trace or a probe, so that a plain loop needs one test for both.
     pub(super) is_followed: bool,
+    /// Serial code may meet a sparse field, whose cells it has to ask for.
+    pub(super) has_sparse: bool,
 }
 
 /// Unwinds from wherever a kernel faults to its caller, without running the panic hook on the way.
@@ -48,6 +50,7 @@ impl<'a> Task<'a> {
             reports: false,
             probe: None,
             is_followed: false,
+            has_sparse: false,
         }
     }
 
@@ -122,23 +125,27 @@ impl<'a> Task<'a> {
 
     #[inline(always)]
     pub(crate) fn is_watched(&self) -> bool {
-        self.watch.is_some() || self.reports || self.gpu.is_some() || self.dry_run().is_some()
+        self.watch.is_some()
+            || self.reports
+            || self.has_sparse
+            || self.gpu.is_some()
+            || self.dry_run().is_some()
     }
 
-    /// Shows the observer and the race detector one use of one leaf, and brings its cell to the host. Says
-    /// whether a write may go ahead.
+    /// Shows the observer and the race detector one use of one leaf, and brings its cell to the host. Gives the
+    /// address of the leaf, which has `size` bytes, or null if a write is not to go ahead.
     #[inline(never)]
     pub(crate) fn watch(
         &self,
         (slot, permission): (usize, Permission),
         (at, offset): (Addresses, usize),
-        cell: usize,
+        (cell, size): (usize, usize),
         touch: Touch,
-    ) -> bool {
+    ) -> *mut u8 {
         if let Some(probe) = self.dry_run() {
             probe.check_serial(touch.kind, permission);
             if touch.kind != Use::Read {
-                return false;
+                return std::ptr::null_mut();
             }
         }
         if self.reports {
@@ -149,16 +156,16 @@ impl<'a> Task<'a> {
             Use::Store => Need::Replace,
             _ => Need::Change,
         };
-        at.on_host(cell..cell + 1, need);
+        let address = at.leaf_on_host(offset, size, cell, need);
         let leaf = (at.base, offset);
         let Some((watch, Err(race))) = self.watch.map(|watch| (watch, watch.note(leaf, cell, touch))) else {
-            return true;
+            return address;
         };
         match self.trace.and_then(|trace| trace.observer).filter(|_| !watch.faults) {
             Some(observer) => observer.race(race),
             None => self.fault(touch.site, &race),
         }
-        true
+        address
     }
 }
 

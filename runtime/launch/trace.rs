@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::plan::{Plan, Role};
 use super::program::{Abilities, Buffers, Observer, Run, Way};
+use super::visit::Visits;
 use crate::mode::{Journal, Use};
 
 /// What all threads of the launch share.
@@ -13,10 +14,11 @@ pub(crate) struct Setting<'a> {
     pub fields: &'a [Buffers<'a>],
     pub way: Way,
     pub dual: bool,
-    /// The kernel has printed already.
+    /// The kernel has run, and printed, already.
     pub quiet: bool,
     /// Some tangent or gradient is strided, whatever its field is.
     pub strided: bool,
+    pub(super) visits: &'a Visits,
 }
 
 // SAFETY: the addresses are only used through views, which are `Sync` for the same reason.
@@ -47,11 +49,11 @@ impl<'a> std::ops::Deref for Trace<'a> {
 
 impl<'a> Trace<'a> {
     pub(super) fn new(run: &Run<'a>, abilities: &Abilities) -> Self {
-        let Run { way, dual, again, fields, observer } = *run;
+        let Run { way, dual, again, fields, observer, visits } = *run;
         let mut beside =
             fields.iter().flat_map(|field| [field.tangent, field.gradient, field.gradient_tangent]);
         let strided = beside.any(|at| at.is_some_and(|at| at.step != 0));
-        let setting = Setting { fields, way, dual, quiet: again || way == Way::Backward, strided };
+        let setting = Setting { fields, way, dual, quiet: again || way == Way::Backward, strided, visits };
         let keeps_all = abilities.replays_writes || abilities.reruns;
         Trace { observer, keeps_all, ..Trace::of_helper(setting, &[]) }
     }

@@ -2,10 +2,12 @@
 //!
 //! `checked` runs iterations in order, so it is enough to remember each cell's first reader and writer.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::plan::Suspect;
+use super::plan::{Plan, Suspect};
 use super::space::Space;
+use super::visit::Visit;
 use crate::mode::{Site, Use};
 
 /// Cells are remembered in pages, so that a few stores into a huge field cost little.
@@ -27,16 +29,23 @@ struct History {
 
 pub(crate) struct Watch<'a> {
     space: &'a Space,
+    visit: Option<&'a Visit>,
     suspects: &'a [Suspect],
     /// Whether a race stops the kernel. If not, it only costs the derivative.
     pub(super) faults: bool,
-    /// For each suspect, its pages; those that nobody has touched are empty.
-    pages: Mutex<Vec<Vec<Vec<History>>>>,
+    /// By the suspect and the page's number.
+    pages: Mutex<HashMap<(usize, usize), Vec<History>>>,
 }
 
 impl<'a> Watch<'a> {
-    pub(super) fn new(space: &'a Space, suspects: &'a [Suspect], faults: bool) -> Self {
-        Watch { space, suspects, faults, pages: Mutex::new(vec![Vec::new(); suspects.len()]) }
+    pub(super) fn new(space: &'a Space, plan: &'a Plan, faults: bool) -> Self {
+        Watch {
+            space,
+            visit: plan.visit.as_deref(),
+            suspects: &plan.suspects,
+            faults,
+            pages: Mutex::default(),
+        }
     }
 
     /// Remembers a use of a cell, or describes the race that it completes.
@@ -49,10 +58,8 @@ impl<'a> Watch<'a> {
             return Ok(());
         }
         let mut pages = self.pages.lock().expect("nothing panics under this lock");
-        let pages = &mut pages[k];
-        pages.resize(pages.len().max(cell / PAGE + 1), Vec::new());
-        pages[cell / PAGE].resize(PAGE, History::default());
-        let history = &mut pages[cell / PAGE][cell % PAGE];
+        let page = pages.entry((k, cell / PAGE)).or_insert_with(|| vec![History::default(); PAGE]);
+        let history = &mut page[cell % PAGE];
 
         let clashes = |before: &Touch| match (before.kind, kind) {
             _ if before.iteration == iteration => false,
@@ -76,7 +83,8 @@ impl<'a> Watch<'a> {
         let region = &suspect.region;
         let along = |k: usize| (cell / region.strides[k] % region.extents[k] as usize) as i32;
         let index: Vec<_> = region.origin.iter().enumerate().map(|(k, origin)| origin + along(k)).collect();
-        let (first, second) = (self.space.describe(before.iteration), self.space.describe(now.iteration));
+        let describe = |n| self.visit.map_or_else(|| self.space.describe(n), |visit| visit.describe(n));
+        let (first, second) = (describe(before.iteration), describe(now.iteration));
         let what = match (before.kind, now.kind) {
             (Use::Store, Use::Store) => "stores a different value in",
             _ => now.kind.verb(),

@@ -2,7 +2,8 @@
 
 use super::task::Task;
 use crate::device::Engine;
-use crate::mode::{Dual, Lanes, Mode, One};
+use crate::mode::sparse::{inner, outer};
+use crate::mode::{Dual, Lanes, Mode, One, Sparse, Spill};
 use crate::simd::Isa;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
@@ -134,6 +135,48 @@ impl<W: Width> Width for Dual<W> {
     fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, dual: V<S, Self::Mode>) -> [S; 2] {
         let [value, tangent] = Self::Mode::unpair(dual);
         [W::combine::<OP, S>(&cx.0, value)[0], W::combine::<OP, S>(&cx.0, tangent)[0]]
+    }
+}
+
+impl<W: Width<Mode: Spill, Serial = One>> Width for Sparse<W> {
+    type Mode = Sparse<W::Mode>;
+    /// It asks for each cell, and so finds the sparse ones.
+    type Serial = One;
+
+    #[inline(always)]
+    fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode)) {
+        self.0.enter(
+            task,
+            checked,
+            #[inline(always)]
+            |cx| work(&Sparse(*cx)),
+        );
+    }
+
+    #[inline(always)]
+    fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode {
+        Sparse(W::with_lanes(&cx.0, lanes))
+    }
+
+    #[inline(always)]
+    unsafe fn contiguous(cx: &Self::Mode) -> Self::Mode {
+        // SAFETY: passed on to the caller.
+        Sparse(unsafe { W::contiguous(&cx.0) })
+    }
+
+    #[inline(always)]
+    fn set_iteration(cx: &mut Self::Mode, number: u64) {
+        W::set_iteration(&mut cx.0, number);
+    }
+
+    #[inline(always)]
+    fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode> {
+        outer(W::count_from(&cx.0, first))
+    }
+
+    #[inline(always)]
+    fn combine<const OP: u8, S: Prim>(cx: &Self::Mode, value: V<S, Self::Mode>) -> [S; 2] {
+        W::combine::<OP, S>(&cx.0, inner(value))
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::relaxed;
 use crate::error::{Error, or_panic};
-use crate::field::Need;
+use crate::field::{Need, Resident, Snapshot};
 use crate::gpu::{Allocation, Gpu, Queue};
 use crate::value::planes::Addresses;
 
@@ -29,12 +29,16 @@ enum Away {
     /// A copy of these bytes of the field's block. They may hold other leaves too, whose later changes have been undone
     /// by then.
     Bytes(Addresses, Arc<Allocation>, Range<u64>),
+    /// Some cells of a sparse field, wherever it is.
+    Blocks(Addresses, Snapshot),
 }
 
 #[derive(Default)]
 struct Pages {
     entries: Vec<Entry>,
     bytes: Vec<u8>,
+    /// The pools that entries may point into.
+    pools: Vec<Arc<Resident>>,
 }
 
 #[derive(Default)]
@@ -101,7 +105,7 @@ impl Journal {
     /// As for [`Entry::copy`], until the journal is dropped.
     #[inline]
     unsafe fn push(&self, first: *mut u8, step: usize, size: usize, lanes: u32, count: usize) {
-        let Pages { entries, bytes } = &mut *self.0.borrow_mut();
+        let Pages { entries, bytes, .. } = &mut *self.0.borrow_mut();
         let entry = Entry { first, step, size, lanes, start: bytes.len(), away: None };
         bytes.resize(entry.start + count * size, 0);
         // SAFETY: passed on to the caller, and the room was just made.
@@ -125,7 +129,7 @@ impl Journal {
     /// As for [`Journal::keep_lanes`].
     #[inline(never)]
     pub unsafe fn keep_leaf(&self, at: Addresses, offset: usize, size: usize, cell: usize) {
-        let leaf = at.part(offset).base.wrapping_add(cell * if at.step == 0 { size } else { at.step });
+        let leaf = at.leaf_on_host(offset, size, cell, Need::Change);
         // SAFETY: passed on to the caller.
         unsafe { self.push(leaf, 0, size, 1, 1) };
         if let Some(entry) = self.0.borrow_mut().entries.last_mut().filter(|_| Gpu::any_is_open()) {
@@ -149,7 +153,7 @@ impl Journal {
             ..(start + cells.end * step).next_multiple_of(4) as u64;
         let copy = queue.allocate(bytes.end - bytes.start)?;
         queue.copy(&copy, &home.on_device(&queue, false)?, bytes.clone(), true)?;
-        let Pages { entries, bytes: kept } = &mut *self.0.borrow_mut();
+        let Pages { entries, bytes: kept, .. } = &mut *self.0.borrow_mut();
         let away = Some(Box::new(Away::Bytes(at, copy, bytes)));
         entries.push(Entry { first: at.base, step, size, lanes: 0, start: kept.len(), away });
         Ok(())
@@ -169,6 +173,22 @@ impl Journal {
         }
     }
 
+    /// Keeps all leaves of a range of sparse cells.
+    ///
+    /// # Safety
+    /// As for [`Journal::keep_cells`].
+    pub unsafe fn keep_blocks(&self, at: Addresses, cells: Range<usize>) {
+        // SAFETY: passed on to the caller.
+        let away = Some(Box::new(Away::Blocks(at, unsafe { Snapshot::of(at, cells) })));
+        let Pages { entries, bytes, .. } = &mut *self.0.borrow_mut();
+        entries.push(Entry { first: at.base, step: 0, size: 0, lanes: 0, start: bytes.len(), away });
+    }
+
+    /// Keeps the pool of a sparse field alive, for a loop that is about to write it on the host.
+    pub fn hold(&self, pool: Arc<Resident>) {
+        self.0.borrow_mut().pools.push(pool);
+    }
+
     /// Puts back all that was kept since a mark.
     #[inline]
     pub fn rewind(&self, mark: u32) {
@@ -179,10 +199,15 @@ impl Journal {
 
     #[inline(never)]
     fn undo(&self, len: usize) {
-        let Pages { entries, bytes } = &mut *self.0.borrow_mut();
+        let Pages { entries, bytes, .. } = &mut *self.0.borrow_mut();
         for entry in entries.drain(len..).rev() {
             match entry.away.as_deref() {
-                Some(&Away::Cell(at, cell)) => _ = at.on_host(cell..cell + 1, Need::Change),
+                Some(&Away::Cell(at, cell)) => _ = at.cell_on_host(cell, Need::Change),
+                Some(Away::Blocks(at, snapshot)) => {
+                    // SAFETY: whoever made the entry vouched for it.
+                    unsafe { snapshot.restore(*at) };
+                    continue;
+                }
                 Some(Away::Bytes(at, copy, bytes)) => {
                     let home = at.home().expect("a field has storage");
                     let restore = |queue: Arc<Queue>| {

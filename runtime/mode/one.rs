@@ -25,23 +25,27 @@ impl One {
         One { task: std::ptr::from_ref(task).cast(), checked, watched, alive: true, splits: 0, iteration: 0 }
     }
 
-    /// Says whether a write may go ahead.
+    /// The address of one leaf, or null if a write is not to go ahead.
     #[inline(always)]
-    fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> bool {
+    fn watch<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> *mut S {
         if self.watched && self.task().is_watched() {
             let touch =
                 Touch { iteration: self.iteration, kind, bits: S::encode(value), site: cell.mention.0 };
             let (view, leaf) = ((cell.slot, cell.planes.permission), (cell.planes.at, cell.offset + offset));
-            return self.task().watch(view, leaf, cell.cell as usize, touch);
+            return self.task().watch(view, leaf, (cell.cell as usize, size_of::<S>()), touch).cast();
         }
-        true
+        let address = cell.planes.at.leaf::<S>(cell.offset + offset, cell.cell);
+        // SAFETY: it is within a field's allocation.
+        unsafe { std::hint::assert_unchecked(!address.is_null()) };
+        address
     }
 
-    /// Announces a write to one leaf of a writable cell, and says whether it is to happen.
+    /// Announces a write to one leaf of a writable cell, and gives its address.
     #[inline(always)]
-    fn may_write<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> bool {
-        if !self.watch(cell, offset, kind, value) {
-            return false;
+    fn announce<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> Option<*mut S> {
+        let address = self.watch(cell, offset, kind, value);
+        if address.is_null() {
+            return None;
         }
         if cell.planes.permission == Permission::Replay {
             // SAFETY: `locate` checked the index, and the leaf is an `S`.
@@ -54,7 +58,13 @@ impl One {
                 )
             }
         }
-        cell.planes.permission != Permission::Discard
+        Some(address)
+    }
+
+    /// The same, if the write is to happen.
+    #[inline(always)]
+    fn may_write<S: Prim>(&self, cell: &Cell, offset: usize, kind: Use, value: S) -> Option<*mut S> {
+        self.announce(cell, offset, kind, value).filter(|_| cell.planes.permission != Permission::Discard)
     }
 
     #[inline(always)]
@@ -75,21 +85,14 @@ pub struct Cell {
     mention: Mention,
 }
 
-impl Cell {
-    #[inline(always)]
-    fn address<S>(&self, offset: usize) -> *mut S {
-        self.planes.at.leaf(self.offset + offset, self.cell)
-    }
-}
-
 struct Load<'a>(&'a One, &'a Cell);
 impl Leaves<One> for Load<'_> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let Load(cx, cell) = *self;
-        cx.watch(cell, offset, Use::Read, S::ZERO);
+        let address = cx.watch(cell, offset, Use::Read, S::ZERO);
         // SAFETY: `locate` checked the index, and the caller of `Mode::load` vouches for the type.
-        *value = S::lift(unsafe { cell.planes.load(cell.offset + offset, cell.cell) });
+        *value = S::lift(unsafe { cell.planes.load_from(address) });
     }
 }
 
@@ -98,11 +101,9 @@ impl Leaves<One> for Store<'_> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let (Store(cx, cell), value) = (&*self, S::lower(*value));
-        if !cx.may_write(cell, offset, Use::Store, value) {
-            return;
-        }
+        let Some(address) = cx.may_write(cell, offset, Use::Store, value) else { return };
         // SAFETY: as for `Load`, and `Mode::store` checked that the view is writable.
-        unsafe { relaxed::store(cell.address(offset), value) }
+        unsafe { relaxed::store(address, value) }
     }
 }
 
@@ -111,16 +112,14 @@ impl<const OP: u8> Leaves<One> for Update<'_, OP> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, One>, offset: usize) {
         let (Update(cx, cell), value) = (&*self, S::lower(*value));
-        if !cx.may_write(cell, offset, Use::Update(OP), value) {
-            return;
-        }
+        let Some(address) = cx.may_write(cell, offset, Use::Update(OP), value) else { return };
         // SAFETY: as for `Store`.
         unsafe {
             // Integers do not depend on the order, so `checked` adds them where it can see them overflow.
             if const { !S::IS_FLOAT } && cx.checked {
-                cx.check_overflow(relaxed::update::<OP, S>(cell.address(offset), value), OP, cell.mention.0);
+                cx.check_overflow(relaxed::update::<OP, S>(address, value), OP, cell.mention.0);
             } else {
-                cell.planes.update::<OP, S>(cell.offset + offset, cell.cell, value);
+                cell.planes.update_at::<OP, S>(address, cell.offset + offset, cell.cell, value);
             }
         }
     }
@@ -305,9 +304,9 @@ impl Mode for One {
         let value = S::lower(value);
         cell.planes.check_writable(self.task(), cell.mention);
         // Its result is a read, so it is never discarded.
-        self.may_write(cell, 0, Use::FetchAdd, value);
+        let Some(address) = self.announce(cell, 0, Use::FetchAdd, value) else { return S::lift(S::ZERO) };
         // SAFETY: `locate` checked the index, the caller vouches for the type, and the view is writable.
-        let old = unsafe { relaxed::fetch_add(cell.address(0), value) };
+        let old = unsafe { relaxed::fetch_add(address, value) };
         self.check_overflow(S::apply::<{ op::ADD }>(old, value).1, op::ADD, cell.mention.0);
         S::lift(old)
     }

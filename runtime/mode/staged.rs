@@ -38,6 +38,8 @@ pub struct Cell {
     seat: Option<u32>,
     permission: Permission,
     cell: Id,
+    /// Instead, in a sparse field: the block, and the cell within it.
+    place: Option<[Id; 2]>,
     offset: Id,
     mention: Mention,
 }
@@ -125,6 +127,11 @@ impl Staged {
         self.recorder().program.effect(kind, ty, operands)
     }
 
+    /// The same context in the block that the recorder has got to.
+    pub(crate) fn moved_to(&self, block: Label) -> Self {
+        Staged { block, ..*self }
+    }
+
     /// Goes on inside a new scope, and gives it.
     #[inline(never)]
     pub(crate) fn open_scope(&mut self) -> Label {
@@ -159,6 +166,31 @@ impl Staged {
         self.passes.is_some_and(|passes| passes > 0)
     }
 
+    /// The seat of a view, which is admitted `again` or else only if it is new. A profile's dry run takes all for dense.
+    fn seat<const N: usize>(&self, view: &View<N>, again: bool) -> Option<u32> {
+        let task = self.task();
+        match task.gpu.filter(|_| view.shifts.is_sparse() && task.dry_run().is_none()) {
+            Some(gpu) => {
+                let seat = self.recorder().admit_sparse(gpu, view, again);
+                Some(seat.unwrap_or_else(|error| task.fault("the start of a parallel loop", &error)))
+            }
+            None if again => self.recorder().admit(view),
+            None => self.recorder().find(view),
+        }
+    }
+
+    /// Looks up the block of a sparse cell, for a use of this kind.
+    #[inline(never)]
+    fn resolved(&self, kind: Kind, cell: &Cell) -> Cell {
+        let Some((seat, place)) = cell.seat.zip(cell.place) else { return *cell };
+        let activates = match kind {
+            Kind::Read(_) => false,
+            Kind::FetchAdd(_) => cell.permission.writes(),
+            _ => cell.permission.writes() && cell.permission != Permission::Discard,
+        };
+        Cell { cell: self.recorder().in_pool(seat, place, activates, cell.mention), ..*cell }
+    }
+
     /// Uses one leaf of a cell. A write gives the value that it was given, unless it is a `fetch_add`.
     #[inline(never)]
     fn access(&self, kind: fn(u32) -> Kind, cell: &Cell, offset: usize, value: Id) -> Id {
@@ -191,7 +223,7 @@ impl Staged {
                 *leaf = S::wrap(self.0.access(self.1, self.2, offset, S::register(*leaf)));
             }
         }
-        planes::walk(&mut value, Access(self, kind, cell));
+        planes::walk(&mut value, Access(self, kind, &self.resolved(kind(0), cell)));
         value
     }
 }
@@ -228,14 +260,13 @@ impl Mode for Staged {
 
     #[inline(never)]
     fn admit<const N: usize>(&self, view: &View<N>) {
-        self.recorder().admit(view);
+        self.seat(view, true);
     }
 
     #[inline(never)]
     fn bounds<const N: usize>(&self, view: &View<N>, axis: usize, span: Span) -> [V<i32, Self>; 2] {
-        let mut recorder = self.recorder();
-        let seat = recorder.find(view);
-        recorder.bounds(seat, axis, span).map(V::new)
+        let seat = self.seat(view, false);
+        self.recorder().bounds(seat, axis, span).map(V::new)
     }
 
     #[inline(never)]
@@ -384,10 +415,12 @@ impl Mode for Staged {
 
     #[inline(never)]
     fn locate<const N: usize>(&self, view: &View<N>, index: &[V<i32, Self>; N], mention: Mention) -> Cell {
-        let (offset, mut recorder) = (self.constant(Ty::U32, 0), self.recorder());
-        let seat = recorder.find(view);
-        let cell = seat.map_or(offset, |seat| recorder.locate(seat, &index.map(|index| *index), mention));
-        Cell { seat, permission: view.planes.permission, cell, offset, mention }
+        let (offset, seat, index) =
+            (self.constant(Ty::U32, 0), self.seat(view, false), index.map(|index| *index));
+        let mut recorder = self.recorder();
+        let cell = seat.map_or(offset, |seat| recorder.locate(seat, &index, mention));
+        let place = seat.and_then(|seat| recorder.place(seat, &index));
+        Cell { seat, permission: view.planes.permission, cell, place, offset, mention }
     }
 
     fn member(&self, cell: Cell, offset: usize) -> Cell {

@@ -2,6 +2,8 @@
 //!
 //! 1. A view's planes are alive, and hold every cell within its extents, until the kernel returns.
 //!    `launch::Binder` makes views from borrows that outlast the kernel.
+//!    A sparse field has no cells where its planes say. Only the sparse mode, a watched `One` and the modes that
+//!    touch no memory are given a view of one.
 //! 2. While any view of a field is writable, every access to that field is a relaxed atomic or does only
 //!    what relaxed atomics could. So a race that the rules fail to stop gives a wrong value at worst.
 //! 3. Only a view of a `&mut Field`, of its tangents or of a gradient is ever writable, and nothing is stored
@@ -11,7 +13,7 @@ use std::any::Any;
 use std::ptr::{self, NonNull};
 
 use super::{Census, Description, Mention, Mode, One, Site, relaxed};
-use crate::field::{Raw, Span, Spans, out_of_range};
+use crate::field::{Raw, Shifts, Span, Spans, out_of_range};
 use crate::launch::{Buffers, Sink, Task};
 use crate::value::planes::{self, Addresses};
 use crate::value::{Element, Prim, V, Value, Zip, path_to, unrolled};
@@ -136,7 +138,14 @@ impl Planes {
     /// The leaf at `offset` is an `S`, and `cell` is within the field.
     #[inline(always)]
     pub unsafe fn load<S: Prim>(&self, offset: usize, cell: isize) -> S {
-        let address = self.at.leaf::<S>(offset, cell);
+        // SAFETY: passed on to the caller.
+        unsafe { self.load_from(self.at.leaf::<S>(offset, cell)) }
+    }
+
+    /// # Safety
+    /// It is the address of a leaf of the field.
+    #[inline(always)]
+    pub unsafe fn load_from<S: Prim>(&self, address: *mut S) -> S {
         // SAFETY: invariant 1 and the caller make the address valid, and invariant 2 rules out a data race.
         unsafe { if self.writable() { relaxed::load(address) } else { address.read() } }
     }
@@ -147,11 +156,27 @@ impl Planes {
     /// As for [`Planes::load`], and the view is writable.
     #[inline(always)]
     pub unsafe fn update<const OP: u8, S: Prim>(&self, offset: usize, cell: isize, value: S) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.update_at::<OP, S>(self.at.leaf(offset, cell), offset, cell, value) }
+    }
+
+    /// The same, given the leaf's address too.
+    ///
+    /// # Safety
+    /// As for [`Planes::update`].
+    #[inline(always)]
+    pub unsafe fn update_at<const OP: u8, S: Prim>(
+        &self,
+        address: *mut S,
+        offset: usize,
+        cell: isize,
+        value: S,
+    ) {
         // SAFETY: passed on to the caller. A sink lives as long as the task whose views point to it.
         unsafe {
             match self.sink.as_ref() {
                 Some(sink) => sink.update::<OP, S>(offset, 1, 1, |_| cell as usize, |_| value),
-                None => _ = relaxed::update::<OP, S>(self.at.leaf(offset, cell), value),
+                None => _ = relaxed::update::<OP, S>(address, value),
             }
         }
     }
@@ -168,6 +193,7 @@ pub struct View<const N: usize> {
     /// The cells between neighbours along each axis.
     pub(crate) strides: [usize; N],
     pub(crate) element: &'static Anatomy,
+    pub(crate) shifts: Shifts,
     /// Which of the launch's fields it is.
     pub(crate) slot: usize,
 }
@@ -186,6 +212,7 @@ impl<const N: usize> View<N> {
         name: None,
         strides: [1; N],
         element: &Anatomy { bytes: 0, path: |_| String::new() },
+        shifts: Shifts::DENSE,
         slot: usize::MAX,
     };
 
@@ -199,7 +226,8 @@ impl<const N: usize> View<N> {
         }
         let planes = Planes { at, permission, sink: ptr::null() };
         let element = const { &Anatomy { bytes: planes::bytes::<T>(), path: |at| path_to::<T>(at, None) } };
-        View { planes, extents, origin, spans, name: name.map(NonNull::from), strides, element, slot }
+        let shifts = at.blocks().map_or(Shifts::DENSE, |blocks| blocks.tiling.shifts);
+        View { planes, extents, origin, spans, name: name.map(NonNull::from), strides, element, shifts, slot }
     }
 
     /// The same cells in other storage.
@@ -258,6 +286,14 @@ impl<const N: usize> View<N> {
     #[inline(always)]
     pub(crate) fn limits(&self) -> Limits<N> {
         Limits { origin: self.origin, extents: self.extents, name: self.name }
+    }
+}
+
+impl View<1> {
+    /// One block of a sparse field, as a dense field.
+    #[inline(always)]
+    pub(super) fn of_block(planes: Planes, element: &'static Anatomy) -> Self {
+        View { planes, extents: [planes.at.plane as i32], element, ..Self::EMPTY }
     }
 }
 

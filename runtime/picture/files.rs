@@ -48,6 +48,7 @@ impl<P: Pixel> Field<P, 2> {
     #[track_caller]
     pub fn save_image(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         self.check_entire("save_image")?;
+        self.may_densify("save_image")?;
         let channels = |pixel| P::to_rgba(pixel).map(byte).into_iter().take(P::COUNT);
         let bytes: Vec<u8> = self.values("save_image").flat_map(channels).collect();
         encode(path.as_ref(), self.shape(), P::COUNT, &bytes)

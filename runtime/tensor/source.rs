@@ -2,6 +2,7 @@
 
 use super::choices::Choices;
 use super::node::{Node, Position, SITE, is_hot, trailing};
+use crate::error::Error;
 use crate::field::{Field, Raw, Span};
 use crate::lang::place::{self, At, Slot};
 use crate::launch::{Arg, Binder};
@@ -19,8 +20,9 @@ enum Kind<'a, T, const N: usize> {
 }
 
 impl<'a, T: Element, const N: usize> Source<'a, T, N> {
-    pub(super) fn borrowed(field: &'a Field<T, N>) -> Self {
-        Source(Kind::Borrowed(field))
+    #[track_caller]
+    pub(super) fn borrowed(field: &'a Field<T, N>) -> Result<Self, Error> {
+        Ok(if field.is_sparse() { Self::owned(field.densified()?) } else { Source(Kind::Borrowed(field)) })
     }
 
     pub(super) fn owned(field: Field<T, N>) -> Self {

@@ -126,11 +126,11 @@ impl<'a, T: Element, const N: usize> Term for &'a Field<T, N> {
         if let Some(reader) = cx.reader {
             self.note_read(reader);
         }
-        Ok(Source::borrowed(self))
+        Source::borrowed(self)
     }
 
     fn field<const K: usize>(self) -> Result<Field<T, K>, Error> {
-        Ok(ranked(self.share()))
+        Ok(ranked(if self.is_sparse() { self.densified()? } else { self.share() }))
     }
 }
 
@@ -150,11 +150,11 @@ impl<T: Element, const N: usize> Term for Field<T, N> {
         if let Some(reader) = cx.reader {
             self.note_read(reader);
         }
-        Ok(Source::owned(self))
+        Ok(Source::owned(if self.is_sparse() { self.densified()? } else { self }))
     }
 
     fn field<const K: usize>(self) -> Result<Field<T, K>, Error> {
-        Ok(ranked(self))
+        Ok(ranked(if self.is_sparse() { self.densified()? } else { self }))
     }
 }
 

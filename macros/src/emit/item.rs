@@ -171,6 +171,11 @@ fn kernel(
             true => at!(here()=> backend),
         };
         let dispatch = if dual { at!(here()=> dispatch_dual) } else { at!(here()=> dispatch) };
+        let backend = if options.sparse && has_parallel(&function.body) {
+            at!(here()=> sparse backend)
+        } else {
+            backend
+        };
         at!(here()=> __rt::#dispatch!(#backend, __stages #stages, cx #(, &#passed)*))
     };
     let (grad, dual, forward) = (options.grad, options.dual, run(false, false));
@@ -197,7 +202,8 @@ fn kernel(
     walk(&function.body, &mut |stmt| {
         shared |= matches!(stmt, Stmt::Parallel(parallel) if !parallel.shared.is_empty())
     });
-    let abilities = at!(here()=> grad: #grad, dual: #dual, replays_writes: #replays_writes, reruns: #reruns, shared: #shared,);
+    let sparse = options.sparse;
+    let abilities = at!(here()=> grad: #grad, dual: #dual, sparse: #sparse, replays_writes: #replays_writes, reruns: #reruns, shared: #shared,);
     let bind = bind(signature, abilities);
     let body = at!(here()=>
         fn __stages #generics(

@@ -2,6 +2,7 @@
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr as Syntax, Ident, Result, Token};
@@ -82,6 +83,14 @@ fn literal_range(expr: &Syntax) -> Option<std::ops::Range<i128>> {
 fn reversal(expr: &Syntax) -> Option<&Ident> {
     let Syntax::MethodCall(call) = bare(expr) else { return None };
     if call.method == "rev" { Some(&call.method) } else { reversal(&call.receiver) }
+}
+
+/// `a.indices()` or `a.interior(width)`, as the method that leaves out the inactive blocks of a sparse field.
+fn over_active_blocks(expr: &Syntax) -> Option<Syntax> {
+    let Syntax::MethodCall(call) = bare(expr) else { return None };
+    let method = Ident::new(&format!("__active_{}", call.method.unraw()), call.method.span());
+    (call.method == "indices" || call.method == "interior")
+        .then(|| syn::ExprMethodCall { method, ..call.clone() }.into())
 }
 
 impl Lower<'_> {
@@ -314,7 +323,8 @@ impl Lower<'_> {
                 }
             }
         }
-        let domain = self.value(&syntax.expr, Hint::Plain)?;
+        let active = over_active_blocks(&syntax.expr).filter(|_| self.signature.options.sparse);
+        let domain = self.value(active.as_ref().unwrap_or(&syntax.expr), Hint::Plain)?;
         let (item, before) = (self.temporary(syntax.pat.span()), self.flow.clone());
         let (body, _) = self.leavable(TargetKind::Parallel, syntax.label.as_ref(), None, |this| {
             this.outermost = false;

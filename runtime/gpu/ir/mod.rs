@@ -126,6 +126,8 @@ pub(crate) enum Kind {
     Write(u32),
     Update(u32, u8),
     FetchAdd(u32),
+    /// Stores the value if the leaf is zero, in one step, and gives what was there.
+    Claim(u32),
     /// Keeps a leaf in the journal.
     Keep(u32),
     Mark,

@@ -75,7 +75,11 @@ impl<'a> Lower<'a> {
     }
 
     pub(super) fn access(&self, inst: Inst) -> Option<Term<'a>> {
-        let (Kind::Read(seat) | Kind::Write(seat) | Kind::Update(seat, _) | Kind::FetchAdd(seat)) = inst.kind
+        let (Kind::Read(seat)
+        | Kind::Write(seat)
+        | Kind::Update(seat, _)
+        | Kind::FetchAdd(seat)
+        | Kind::Claim(seat)) = inst.kind
         else {
             unreachable!("fieldloom bug: an access to no view")
         };
@@ -96,6 +100,7 @@ impl<'a> Lower<'a> {
                 self.atomic(place, code, value);
             }
             Kind::Update(_, code) => self.store(place, self.op(code, place.ty, self.load(place), value)),
+            Kind::Claim(_) => return Some(self.swap(place, |leaf| leaf.eq(0).pick(value, leaf))),
             _ => return Some(self.atomic(place, op::ADD, value)),
         }
         None

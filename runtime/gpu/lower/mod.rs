@@ -246,7 +246,7 @@ impl<'a> Lower<'a> {
             Kind::Scope(body) => code.scope(nested(body)),
             Kind::Loop(body) => code.repeat(nested(body)),
             Kind::Leave(scope) => code.leave(self.labels.borrow()[&scope]),
-            Kind::Read(_) | Kind::Write(_) | Kind::Update(..) | Kind::FetchAdd(_) => {
+            Kind::Read(_) | Kind::Write(_) | Kind::Update(..) | Kind::FetchAdd(_) | Kind::Claim(_) => {
                 return self.access(inst);
             }
             Kind::Keep(_) | Kind::Mark | Kind::Rewind | Kind::Push | Kind::Pop | Kind::Depth => {

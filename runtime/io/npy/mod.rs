@@ -44,6 +44,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     #[track_caller]
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         self.check_entire("save_npy")?;
+        self.may_densify("save_npy")?;
         let mut values = self.values("save_npy");
         file::save(path.as_ref(), &mut |out| write(&self.shape(), &mut values, out))
     }

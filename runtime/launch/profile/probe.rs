@@ -10,6 +10,8 @@ use std::panic::{self, AssertUnwindSafe};
 use crate::device::Engine;
 use crate::gpu::{Spread, Usage};
 use crate::launch::copies::Copies;
+use crate::launch::plan::Target;
+use crate::launch::sparse_sums::SparseSums;
 use crate::launch::{Plan, Role, Totals};
 use crate::mode::{Permission, Site, Use};
 
@@ -103,7 +105,7 @@ impl Probe {
             (Use::Update(_), spread) if self.is_on_gpu && plan.is_shared(usage.base) && !on_one_thread => {
                 Some(if spread == Spread::Nowhere && target.is_some() { "private copies" } else { "atomics" })
             }
-            (Use::Update(_), _) if !self.is_on_gpu && target.and_then(Copies::best_count).is_some() => {
+            (Use::Update(_), _) if !self.is_on_gpu && target.is_some_and(has_copies) => {
                 Some("private copies")
             }
             (Use::Update(_), _) if target.is_some() && !on_one_thread => Some("log"),
@@ -113,6 +115,10 @@ impl Probe {
             _ => None,
         }
     }
+}
+
+fn has_copies(target: &Target) -> bool {
+    Copies::best_count(target).is_some() || SparseSums::new(target).is_some()
 }
 
 fn end() -> ! {

@@ -5,6 +5,7 @@ mod int;
 mod memory;
 mod register;
 mod replay;
+mod spill;
 mod strided;
 mod truth;
 mod update;
@@ -43,7 +44,7 @@ impl<I: Isa> Lanes<I> {
     pub(crate) const ALL: u32 = u32::MAX >> (32 - I::LANES);
 
     /// # Safety
-    /// `task` outlives the result and its copies, and no field in the launch has more than `i32::MAX` cells.
+    /// `task` outlives the result and its copies, and no dense field in the launch has more than `i32::MAX` cells.
     #[inline(always)]
     pub(crate) unsafe fn new(isa: I, task: &Task) -> Self {
         let on = On { mask: Mask::splat(isa, true), bits: Self::ALL };

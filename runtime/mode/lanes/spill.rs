@@ -1,0 +1,39 @@
+//! Lanes as the sparse mode takes them apart.
+
+use super::Lanes;
+use super::register::Register;
+use crate::mode::{Mode, Spill, scoped};
+use crate::simd::{Isa, Mask};
+use crate::value::{Prim, V};
+
+impl<I: Isa> Spill for Lanes<I> {
+    #[inline(always)]
+    fn bits(&self) -> u32 {
+        self.on.bits
+    }
+
+    #[inline(always)]
+    fn with_bits(&self, bits: u32) -> Self {
+        self.with_lanes(bits)
+    }
+
+    #[inline(always)]
+    fn bits_where(&self, condition: V<bool, Self>) -> u32 {
+        scoped!(self, condition.mask.bits())
+    }
+
+    #[inline(always)]
+    fn counting(&self, first: i32) -> V<i32, Self> {
+        scoped!(self, self.linear(first))
+    }
+
+    #[inline(always)]
+    fn spill<S: Prim>(value: V<S, Self>) -> impl Fn(usize) -> S {
+        Self::lanes(value)
+    }
+
+    #[inline(always)]
+    fn assemble<S: Prim>(&self, lane: impl FnMut(usize) -> S) -> V<S, Self> {
+        S::wrap(Register::from_fn(self.isa, lane))
+    }
+}
