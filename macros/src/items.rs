@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{Attribute, Error, Item, Result, parse_quote};
 
 use crate::signature::{Kind, Owner, Signature};
-use crate::{access, adjoint, emit, lower};
+use crate::{access, adjoint, emit, lower, nesting};
 
 /// Traits of the standard library that users may hope to bring into kernels.
 const OPERATORS: &[&str] = &[
@@ -29,6 +29,9 @@ const OPERATORS: &[&str] = &[
 ];
 
 pub fn expand(options: TokenStream, item: TokenStream, kind: Kind) -> TokenStream {
+    if let Err(error) = nesting::check_source(item.clone()) {
+        return [error.into_compile_error(), without_body(item, kind)].into_iter().collect();
+    }
     let attribute = kind.attribute();
     let parsed = syn::parse2(item.clone());
     if matches!(parsed, Ok(Item::Impl(_) | Item::Trait(_))) && !options.is_empty() {
@@ -59,6 +62,16 @@ pub fn expand(options: TokenStream, item: TokenStream, kind: Kind) -> TokenStrea
         }
         Err(error) => error.into_compile_error(),
     }
+}
+
+/// A stand-in for a function whose body is too deep to parse.
+fn without_body(item: TokenStream, kind: Kind) -> TokenStream {
+    let mut head = Vec::from_iter(item);
+    head.pop();
+    let item = quote!(#(#head)* { panic!() });
+    let is_function =
+        nesting::check_source(item.clone()).and_then(|()| syn::parse2::<syn::ItemFn>(item.clone()));
+    if is_function.is_ok() { expand(TokenStream::new(), item, kind) } else { TokenStream::new() }
 }
 
 fn mentions_self(tokens: TokenStream) -> bool {
@@ -167,5 +180,7 @@ fn compile(signature: &Signature, body: &syn::Block) -> Result<TokenStream> {
     let mut function = lower::function(signature, body.clone())?;
     access::check(&mut function)?;
     let adjoint = adjoint::differentiate(signature, &mut function);
-    Ok(emit::function(signature, &function, adjoint.as_ref()))
+    let output = emit::function(signature, &function, adjoint.as_ref());
+    nesting::check_output(&output, signature.host.ident.span())?;
+    Ok(output)
 }

@@ -13,6 +13,7 @@ mod lower;
 mod methods;
 #[cfg(test)]
 mod mutation;
+mod nesting;
 mod options;
 mod renamed;
 mod signature;

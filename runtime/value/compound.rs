@@ -21,6 +21,13 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
 /// `[value; N]` without the loop that rustc makes of it, for the reason given at `unrolled!`.
 #[inline(always)]
 pub(crate) fn filled<T: Copy, const N: usize>(value: T) -> [T; N] {
+    // Half the stack of a thread in rayon's pool.
+    const {
+        assert!(
+            size_of::<T>() * N <= 1 << 20,
+            "this array would overflow the stack: a kernel holds it once for each of 32 lanes, in at most 1 MiB; keep it in a field"
+        );
+    }
     let mut items = [const { std::mem::MaybeUninit::<T>::uninit() }; N];
     unrolled!(N, |k| {
         items[k].write(value);

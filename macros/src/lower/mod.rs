@@ -28,6 +28,9 @@ use control::Target;
 use literal::Hint;
 use place::Binding;
 
+/// Nested `#[unroll]`s multiply, and three of 256 copies each would never finish.
+const MOST_LABELS: usize = 20_000;
+
 /// What is known at a point in the program, whichever way it was reached.
 #[derive(Clone)]
 struct Flow {
@@ -105,6 +108,8 @@ pub fn function(signature: &Signature, mut body: syn::Block) -> Result<Function>
     let params = signature.params.iter().map(|param| lower.param(param)).collect::<Result<_>>()?;
     let result = lower.unset(signature.host.output.span(), Some(signature.output()));
     lower.function_body(&body, Destination::new(result, Hint::Inferred))?;
+    // Each loop that was open has reported it too.
+    lower.check_length()?;
     lower.errors.finish()?;
     Ok(Function {
         vars: lower.vars,
@@ -208,10 +213,22 @@ impl Lower<'_> {
 
     /// Lowers into a block of its own, with a scope of its own.
     fn nested<R>(&mut self, fill: impl FnOnce(&mut Self) -> Result<R>) -> Result<(Block, R)> {
+        self.check_length()?;
         let outer = std::mem::take(&mut self.out);
         let result = self.scoped(fill);
         let block = std::mem::replace(&mut self.out, outer);
         Ok((block, result?))
+    }
+
+    fn check_length(&self) -> Result<()> {
+        if self.labels <= MOST_LABELS {
+            return Ok(());
+        }
+        let message = format!(
+            "this function has over {MOST_LABELS} loop bodies and blocks, counting the copies that `#[unroll]` writes out; \
+             remove that from an outer loop"
+        );
+        refuse(&self.signature.host.ident, message)
     }
 
     fn scoped<R>(&mut self, fill: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
