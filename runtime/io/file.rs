@@ -16,6 +16,10 @@ pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
 /// Names the file in an error. `action` is what could not be done, such as "read".
 pub(crate) fn failed(path: &Path, action: &str, error: io::Error) -> Error {
     match error.downcast::<Error>() {
+        // The shape is the file's, and not the caller's.
+        Ok(own @ (Error::AxisTooLong { .. } | Error::ShapeOverflow { .. })) => {
+            failed(path, action, invalid(own.to_string()))
+        }
         Ok(own) => own,
         Err(error) => {
             Error::File { path: path.into(), kind: error.kind(), reason: format!("cannot {action}: {error}") }

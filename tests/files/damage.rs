@@ -65,7 +65,7 @@ fn claims_beyond_the_file_are_refused_before_any_allocation() {
     );
     assert_refused(load(&npy(&header("'<f4'", "(4294967296, 4294967296)"), &[])), &["truncated"]);
     assert_refused(load(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), &["needs 4294967307 bytes", "there are 13"]);
-    assert_refused(load(&npy(&header("'<f4'", "(0, 4000000000)"), &[])), &["limit of an i32"]);
+    assert_refused(load(&npy(&header("'<f4'", "(0, 4000000000)"), &[])), &["a.npy", "limit of an i32"]);
     assert_refused(load(&npy(&header("'<f4'", "(-1, 2)"), &[])), &["damaged", "(-1, 2)"]);
     assert_refused(load(&npy(&header("'|O'", "(1, 1)"), &[])), &["pickled"]);
     assert_refused(load(&npy(&[b'('; 60_000], &[])), &["damaged"]);

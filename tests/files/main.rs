@@ -6,6 +6,7 @@
 mod cases;
 mod damage;
 mod elements;
+mod fuzz;
 mod pictures;
 mod readers;
 mod saving;
