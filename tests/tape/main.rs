@@ -7,6 +7,7 @@
 #![deny(warnings)]
 
 mod checker;
+mod endurance;
 mod forward;
 mod gradients;
 mod kernels;
