@@ -44,7 +44,9 @@ enum Way {
     Exchange,
     Overlap,
     /// The exchange without the kernel.
-    Halo,
+    Rows,
+    /// The same where the cut runs the other way.
+    Columns,
     Sum,
 }
 
@@ -52,8 +54,10 @@ const BATCHES: usize = 9;
 
 /// Prints the seconds for a step, in the median batch, and the sum of the squares of the last heights.
 fn time(way: Way, side: usize) -> Result<()> {
-    let (domain, start) =
-        (Domain::builder([side; 2]).build()?, |[i, j]: [i32; 2]| ((7 * i + 13 * j) % 32) as f32 / 32.0);
+    let (domain, start) = (
+        Domain::builder([side; 2]).split(if way == Way::Columns { [1, 0] } else { [0, 1] }).build()?,
+        |[i, j]: [i32; 2]| ((7 * i + 13 * j) % 32) as f32 / 32.0,
+    );
     let mut now: Grid =
         if way == Way::Threads { Field::from_fn([side; 2], start) } else { domain.from_fn(start) };
     let (mut before, mut next) = (now.clone(), Field::zeros_like(&now));
@@ -69,7 +73,7 @@ fn time(way: Way, side: usize) -> Result<()> {
                     wave(&before, &now, &mut next);
                 }
                 Way::Overlap => domain.overlap(&mut now, |now| wave(&before, now, &mut next)),
-                Way::Halo => domain.exchange(&mut now),
+                Way::Rows | Way::Columns => domain.exchange(&mut now),
                 Way::Sum => _ = domain.sum(1.0f32),
             }
             std::mem::swap(&mut before, &mut now);
@@ -117,11 +121,11 @@ fn main() -> Result<()> {
         return time(way, sides[0].into());
     }
     println!(
-        "| Grid | Two threads, µs | Two ranks, `exchange` | Two ranks, `overlap` | One exchange, µs | One `sum`, µs |"
+        "| Grid | Two threads, µs | Two ranks, `exchange` | Two ranks, `overlap` | Exchange of a row, µs | Of a column, µs | One `sum`, µs |"
     );
-    println!("|---|---:|---:|---:|---:|---:|");
+    println!("|---|---:|---:|---:|---:|---:|---:|");
     for side in sides {
-        let ways = [Way::Threads, Way::Exchange, Way::Overlap, Way::Halo, Way::Sum];
+        let ways = [Way::Threads, Way::Exchange, Way::Overlap, Way::Rows, Way::Columns, Way::Sum];
         let mut times = ways.map(|_| Vec::new());
         for _ in 0..rounds {
             let results = ways.into_iter().map(|way| ask(way, side)).collect::<Result<Vec<_>>>()?;
@@ -132,9 +136,9 @@ fn main() -> Result<()> {
             );
             times.iter_mut().zip(results).for_each(|(times, result)| times.push(1e6 * result[0]));
         }
-        let [threads, exchange, overlap, halo, sum] = times.map(median);
+        let [threads, exchange, overlap, rows, columns, sum] = times.map(median);
         let [exchange, overlap] = [exchange, overlap].map(|time| format!("{:.0}%", 100.0 * threads / time));
-        println!("| {side}² | {threads:.1} | {exchange} | {overlap} | {halo:.1} | {sum:.1} |");
+        println!("| {side}² | {threads:.1} | {exchange} | {overlap} | {rows:.1} | {columns:.1} | {sum:.1} |");
     }
     Ok(())
 }

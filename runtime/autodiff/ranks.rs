@@ -166,9 +166,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Refuses a gradient of this field if some of it belongs to cells of another rank.
     pub(super) fn check_halo(&self, gradient: &Buffer) -> Result<(), Error> {
         // SAFETY: nothing writes a buffer while it is borrowed, and these cells are only read.
-        if self.subgrid().is_none()
-            || unsafe { Cells::new(gradient.addresses(), gradient.form()) }.are_floats_zero(&self.halo(false))
-        {
+        let cells = || unsafe { Cells::new(gradient.addresses(), gradient.form()) };
+        if self.subgrid().is_none() || cells().are_floats_zero(&self.halo(false)) {
             return Ok(());
         }
         let reason = "has some of its gradient in its halo, where the cells' owners miss it, because kernels read a halo that \
@@ -248,7 +247,7 @@ fn kind_after(launch: &Launch, kinds: &[Option<Kind>]) -> Result<Option<Kind>, E
         (_, Some(Kind::Mixed)) | (Some(Role::Reduce), Some(Kind::Parameter)) => {
             let slot = launch.slots.iter().find(|slot| matches!(kind(slot), Some(Kind::Parameter | Kind::Mixed)));
             format!(
-                "`{}` uses {}, which comes from a marked field that belongs to no domain, so each rank would get only its \
+                "`{}` uses {} whose gradient is wanted and that belongs to no domain, so each rank would get only its \
                  own share of that gradient; inside the recording, use `domain.share(&parameter)` in its place",
                 launch.abilities.name,
                 Named(slot.and_then(|slot| slot.subject.name.as_deref()))
@@ -272,6 +271,10 @@ pub(super) fn start_together<T: Element, const N: usize>(
 ) -> Result<Start, Error> {
     let start = start.and_then(|start| match kind_of(journal, start.0)? {
         _ if output.subgrid().is_some() => Ok((start, Some(Kind::Local))),
+        _ if output.is_sparse() => {
+            let reason = "is sparse, so it cannot be the output of a tape that spans ranks; weigh its cells in a kernel";
+            Err(super::field::refusal(output, reason))
+        }
         Some(Kind::Local | Kind::Mixed) => {
             let reason = "is only one rank's part of a loss; inside the recording, add up the parts with `domain.sum_field`";
             Err(super::field::refusal(output, reason))

@@ -254,6 +254,8 @@ pub(super) fn leave(status: i32) {
     if is_shared || ranks == 1 {
         return link.finalize();
     }
-    eprintln!("fieldloom: rank {rank} of {ranks} has failed, which ends the job");
+    // In one piece, so that other ranks' lines do not cut it.
+    let line = format!("fieldloom: rank {rank} of {ranks} has failed, which ends the job\n");
+    eprint!("{line}");
     link.abort(if status == 0 { 1 } else { status });
 }

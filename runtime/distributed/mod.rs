@@ -188,6 +188,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// If there is no memory for it.
     #[track_caller]
     pub fn owned(&self) -> Self {
+        if self.subgrid().is_none() {
+            return self.clone();
+        }
         let own: [_; N] = std::array::from_fn(|axis| self.range(axis));
         let builder = Field::builder(own.clone().map(|own| own.len())).offset(own.map(|own| own.start));
         let mut own = or_panic(builder.axes(self.axes()).layout(self.layout()).device(self.device()).build());

@@ -174,6 +174,10 @@ fn describe<T: Element, const K: usize>(method: &str, field: &Field<T, K>) -> St
         "`{method}` takes a field that every rank holds whole, such as one of rank 0, and not a field of a domain; reduce \
          this rank's cells into one first, in a kernel or from `owned()`"
     );
+    assert!(
+        !field.is_sparse(),
+        "`{method}` does not take a sparse field; make a dense copy with `to_layout(Layout::Soa)`"
+    );
     format!("`{method}` of {} with shape {:?}", contents(field), field.shape())
 }
 
@@ -216,7 +220,7 @@ macro_rules! reductions {
         ///
         /// # Panics
         ///
-        /// If the field is of a domain, or the ranks disagree.
+        /// If the field is sparse or of a domain, or the ranks disagree.
         #[track_caller]
         pub fn $of_field<S: Scalar, T: Linear<S>, const K: usize>(&self, field: &mut Field<T, K>) {
             reduce_field(stringify!($of_field), op::$code, field);
@@ -238,7 +242,7 @@ impl<const N: usize> Domain<N> {
     ///
     /// # Panics
     ///
-    /// If the field is of a domain, its values differ between ranks, or the ranks disagree.
+    /// If the field is sparse or of a domain, its values differ between ranks, or the ranks disagree.
     #[track_caller]
     #[must_use = "only what is computed from the returned field has its gradient added up"]
     pub fn share<T: Element, const K: usize>(&self, parameter: &Field<T, K>) -> Field<T, K> {

@@ -15,7 +15,7 @@ use crate::value::planes::Addresses;
 /// Cells in storage order.
 pub(crate) type Runs = [Range<usize>];
 
-/// The storage of a field, a gradient or tangents, of any element and on any device.
+/// The dense storage of a field, a gradient or tangents, of any element and on any device.
 pub(crate) struct Cells<'a> {
     at: Addresses,
     form: Form,
@@ -41,6 +41,7 @@ impl Cells<'_> {
     /// `at` holds the cells of `form` while the result lives, and nothing else writes them. If the result is ever borrowed
     /// mutably, nothing else uses them.
     pub unsafe fn new(at: Addresses, form: Form) -> Self {
+        assert!(form.tiling.is_none(), "fieldloom bug: sparse cells are packed for another rank");
         Cells { at, form, borrow: PhantomData }
     }
 
@@ -74,8 +75,8 @@ impl Cells<'_> {
 
     pub fn pack(&self, runs: &Runs, out: &mut Vec<u8>) {
         out.reserve(runs.iter().map(Range::len).sum::<usize>() * self.form.cell_bytes());
-        // SAFETY: `each` gives leaves of cells that exist and are on the host.
         self.each(runs, Need::Read, |_, at, len| {
+            // SAFETY: `each` gives leaves of cells that exist and are on the host.
             out.extend_from_slice(unsafe { std::slice::from_raw_parts(at, len) })
         });
     }
@@ -83,8 +84,8 @@ impl Cells<'_> {
     /// `change` gets the cells' bytes. It leaves each `bool` zero or one.
     #[inline]
     fn change(&mut self, runs: &Runs, mut change: impl FnMut(Leaf, &mut [u8])) {
-        // SAFETY: as in `pack`, and by the promise to `new` they are ours. Any bits are a number or an enum's tag.
         self.each(runs, Need::Change, |leaf, at, len| {
+            // SAFETY: as in `pack`, and by the promise to `new` they are ours. Any bits are a number or an enum's tag.
             change(leaf, unsafe { std::slice::from_raw_parts_mut(at, len) })
         });
     }

@@ -122,10 +122,11 @@ impl<T, const N: usize> Field<T, N> {
 
     /// The cells that are not the field's own. Some may come twice. The ghosts lie beyond an edge of the grid.
     pub(crate) fn halo(&self, with_ghosts: bool) -> Vec<Range<usize>> {
+        let Some(subgrid) = self.subgrid() else { return Vec::new() };
         let stored: [_; N] = std::array::from_fn(|axis| self.shape.range(axis));
         let beside = |axis: usize| {
-            let (own, all) = (self.range(axis), stored[axis].clone());
-            let [edge, extent] = self.span(axis, Span::Edges);
+            let [[first, count], _, [edge, extent]] = subgrid.axes[axis];
+            let (own, all) = (first..first + count, stored[axis].clone());
             let sides = [
                 (all.start..own.start, edge == own.start),
                 (own.end..all.end, edge.wrapping_add(extent) == own.end),
