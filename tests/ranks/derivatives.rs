@@ -180,16 +180,26 @@ pub fn ranks_may_differ_in_their_memory_limits() {
         tape.backward(&result.unwrap()).map(|()| (start.grad(), k.grad(), tape.saved_bytes()))
     };
     let full = gradients(None).unwrap();
+    // A GPU accumulates in any order, so there even two runs without a limit differ by rounding.
+    let rounding = if ["cuda", "wgpu"].iter().any(|gpu| start.device().to_string().starts_with(gpu)) {
+        1e-13
+    } else {
+        0.0
+    };
+    let assert_same = |found: &(Grid, Number, usize)| {
+        let [found, expected] = [found, &full].map(|all| [all.0.to_vec(), all.1.to_vec()].concat());
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= rounding * b.abs().max(1.0)));
+    };
     for limit in [Some((28 + domain.rank()) * bytes), is_first.then_some(26 * bytes)] {
         let limited = gradients(limit).unwrap();
-        assert_eq!((&limited.0, &limited.1), (&full.0, &full.1));
+        assert_same(&limited);
         assert!(limit.is_none() || limited.2 < full.2, "{} of {} bytes", limited.2, full.2);
     }
     for copies in [0, 4, 8, 12, 16] {
         let outcome = gradients(is_first.then_some(copies * bytes));
         assert_eq!(domain.min(u8::from(outcome.is_ok())), domain.max(u8::from(outcome.is_ok())));
         match outcome {
-            Ok(limited) => assert!(copies > 0 && limited.0 == full.0),
+            Ok(limited) if copies > 0 => assert_same(&limited),
             failure => assert_fails(failure, "memory limit"),
         }
     }
