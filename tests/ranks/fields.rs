@@ -67,7 +67,7 @@ pub fn expressions_work_cell_by_cell() {
     assert_eq!(domain.sum(twice.owned().sum()), 77.0 * 17.0);
     assert_eq!(twice.owned().offset(), [u.range(0).start, u.range(1).start]);
     assert_fails(
-        twice.try_assign(&Field::<f32, 2>::zeros(u.shape())),
+        twice.try_assign(Field::<f32, 2>::zeros(u.shape())),
         "only with scalars and with fields of the same domain",
     );
     assert_fails(

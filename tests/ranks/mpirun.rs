@@ -18,7 +18,9 @@ pub fn this_program(ranks: usize, options: &[&str]) -> Option<Command> {
     };
     if let Some(lack) = lack {
         // Not `eprintln!`, which the test harness would hide.
-        writeln!(std::io::stderr(), "skipped: {lack}, so nothing ran on {ranks} ranks").unwrap();
+        std::io::stderr()
+            .write_all(format!("skipped: {lack}, so nothing ran on several ranks\n").as_bytes())
+            .unwrap();
         return None;
     }
     let mut job = Command::new("mpirun");

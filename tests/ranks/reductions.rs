@@ -37,6 +37,6 @@ pub fn every_rank_gets_the_same_bits() {
         assert_eq!(domain.min(sum.to_bits()), domain.max(sum.to_bits()));
         assert!((f64::from(sum) - exact).abs() < 2e-3, "{sum} is not {exact}");
     }
-    let zero = domain.min(if domain.rank() % 2 == 0 { 0.0f32 } else { -0.0 }).to_bits();
+    let zero = domain.min(if domain.rank().is_multiple_of(2) { 0.0f32 } else { -0.0 }).to_bits();
     assert_eq!(domain.min(zero), domain.max(zero));
 }
