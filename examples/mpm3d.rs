@@ -2,10 +2,13 @@
 //!
 //! This is the moving least squares material point method (MLS-MPM) of the `mpm` example in three dimensions, with
 //! structs for the particles and the nodes, and an enum for what each material remembers.
+//!
+//! With `--sparse 1024` the same kernels run on a sparse grid of 1024^3 nodes, over whose floor the water spreads.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 use fieldloom::math::lerp;
 use fieldloom::picture::{Animation, Picture};
@@ -98,7 +101,7 @@ impl Stencil {
 }
 
 /// Particles deform, and spread their momentum and mass over the nodes around them.
-#[kernel]
+#[kernel(sparse)]
 fn spread(particles: &mut Field<Particle, 1>, grid: &mut Field<Node, 3>, dx: f32, dt: f32) {
     for node in grid.indices() {
         grid[node] = Node::default();
@@ -117,9 +120,9 @@ fn spread(particles: &mut Field<Particle, 1>, grid: &mut Field<Node, 3>, dx: f32
 }
 
 /// Nodes turn momentum into velocity, fall, and slide along the walls.
-#[kernel]
-fn accelerate(grid: &mut Field<Node, 3>, dx: f32, dt: f32) {
-    let far_wall = (1.0 / dx).round() as i32;
+#[kernel(sparse)]
+fn accelerate(grid: &mut Field<Node, 3>, dt: f32) {
+    let far_wall = grid.extent(0) - 1 - 2 * MARGIN;
     for node in grid.indices() {
         if grid[node].mass > 0.0 {
             let mut u = grid[node].motion / grid[node].mass + dt * GRAVITY;
@@ -135,7 +138,7 @@ fn accelerate(grid: &mut Field<Node, 3>, dx: f32, dt: f32) {
 }
 
 /// Particles take the velocity and its gradient back, and move.
-#[kernel]
+#[kernel(sparse)]
 fn collect(grid: &Field<Node, 3>, particles: &mut Field<Particle, 1>, dx: f32, dt: f32) {
     for p in particles.indices() {
         let stencil = Stencil::around(particles[p].position, dx);
@@ -180,7 +183,7 @@ impl Block {
     }
 }
 
-/// The box is the unit cube, with `y` up. The grid reaches past it, to hold the walls.
+/// The box starts at the origin, with `y` up. The grid reaches past it, to hold the walls.
 struct Simulation {
     particles: Field<Particle, 1>,
     grid: Field<Node, 3>,
@@ -189,12 +192,18 @@ struct Simulation {
 }
 
 impl Simulation {
+    /// The box is the unit cube, which is `cells` long.
     fn new(blocks: &[Block], cells: usize) -> Result<Self> {
+        Self::on_grid(blocks, cells, cells + 1 + 2 * MARGIN as usize, Layout::Soa)
+    }
+
+    /// The box is as long as `nodes` allow.
+    fn on_grid(blocks: &[Block], cells: usize, nodes: usize, layout: Layout) -> Result<Self> {
         let dx = 1.0 / cells as f32;
         let particles: Vec<Particle> = blocks.iter().flat_map(|block| block.particles(dx)).collect();
         Ok(Self {
             particles: Field::from_vec([particles.len()], particles)?,
-            grid: Field::builder([cells + 1 + 2 * MARGIN as usize; 3]).offset([-MARGIN; 3]).build()?,
+            grid: Field::builder([nodes; 3]).offset([-MARGIN; 3]).layout(layout).build()?,
             dx,
             dt: COURANT * dx / WATER_BULK.sqrt(),
         })
@@ -203,8 +212,12 @@ impl Simulation {
     fn advance(&mut self, steps: usize) {
         let Self { particles, grid, dx, dt } = self;
         for _ in 0..steps {
+            // The blocks that the particles have left would otherwise stay active.
+            if grid.is_sparse() {
+                grid.deactivate_all();
+            }
             spread(particles, grid, *dx, *dt);
-            accelerate(grid, *dx, *dt);
+            accelerate(grid, *dt);
             collect(grid, particles, *dx, *dt);
         }
     }
@@ -273,9 +286,13 @@ const SECONDS_PER_FRAME: f32 = 0.02;
 #[derive(Parser)]
 #[command(name = "mpm3d")]
 struct Options {
-    /// Cells along each side of the box
+    /// Cells along each side of the scene, which fills the box unless that is sparse
     #[arg(long, default_value_t = 28, value_parser = clap::value_parser!(u16).range(8..=256))]
     cells: u16,
+
+    /// Use a sparse grid with this many nodes along each side
+    #[arg(long, value_name = "NODES", value_parser = clap::value_parser!(u16).range(..=8192))]
+    sparse: Option<u16>,
 
     /// Length of the animation, at 25 frames a second
     #[arg(long, default_value_t = 80, value_parser = clap::value_parser!(u64).range(1..))]
@@ -287,21 +304,40 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let Options { cells, frames, out } = Options::parse();
+    let Options { cells, sparse, frames, out } = Options::parse();
+    let least = cells + 1 + 2 * MARGIN as u16;
+    ensure!(sparse.is_none_or(|nodes| nodes >= least), "a scene of {cells} cells needs `--sparse {least}` or more");
     let mut gif = Animation::create(&out, FRAMES_PER_SECOND)?.with_preview("mpm3d");
     if cfg!(debug_assertions) {
         eprintln!("This debug build checks every access and is slow; add --release for full speed.");
     }
-    let mut simulation = Simulation::new(&dam_break(), cells.into())?;
+    let mut simulation = match sparse {
+        Some(nodes) => Simulation::on_grid(&dam_break(), cells.into(), nodes.into(), Layout::sparse([8; 3]))?,
+        None => Simulation::new(&dam_break(), cells.into())?,
+    };
+    let mut stepping = Duration::ZERO;
     let steps_per_frame = (SECONDS_PER_FRAME / simulation.dt).round() as usize;
     let style = ProgressStyle::with_template("{bar:40} frame {pos}/{len}, {eta} left")?;
     let progress = ProgressBar::new(frames).with_style(style);
     for _ in progress.wrap_iter(0..frames) {
         gif.add(&draw(&simulation))?;
+        let start = Instant::now();
         simulation.advance(steps_per_frame);
+        simulation.grid.device().sync()?;
+        stepping += start.elapsed();
     }
     gif.finish()?;
-    println!("Simulated {} particles. Wrote {}", simulation.particles.len(), out.display());
+    let (Simulation { particles, grid, .. }, steps) = (simulation, frames as f64 * steps_per_frame as f64);
+    println!("Simulated {} particles, at {:.2?} a step. Wrote {}", particles.len(), stepping.div_f64(steps), out.display());
+    if grid.is_sparse() {
+        let (nodes, megabytes) = (grid.active_cells().count(), |bytes| bytes as f64 / 1e6);
+        println!(
+            "{:.4}% of the nodes are active. They hold {:.2} MB, and the grid takes {:.2} MB",
+            100.0 * nodes as f64 / grid.len() as f64,
+            megabytes(nodes * size_of::<Node>()),
+            megabytes(grid.allocated_bytes())
+        );
+    }
     Ok(())
 }
 
@@ -352,6 +388,29 @@ mod tests {
         let momentum = particles.iter().fold(Vec3::ZERO, |sum, p| sum + p.mass * p.velocity);
         let expected = DX.powi(3) * (fast + 0.5 * slow) + mass * GRAVITY * 5.0 * simulation.dt;
         assert!(momentum.distance(expected) < 1e-5 * expected.norm(), "{momentum:?} against {expected:?}");
+    }
+
+    #[test]
+    fn a_sparse_grid_of_a_billion_nodes_gives_the_results_of_a_small_dense_one() {
+        // They meet across the corner of eight blocks, and reach the floor but no far wall.
+        let blocks = [
+            cube(WATER, 1.0, vec3(0.8, 0.9, 0.9), vec3(3.0, -1.0, 0.0)),
+            cube(JELLY, 0.5, vec3(1.0, 0.9, 0.9), vec3(-1.0, 0.0, 0.5)),
+            cube(WATER, 1.0, vec3(0.3, 0.0, 0.3), vec3(0.0, -2.0, 0.0)),
+        ];
+        let [dense, sparse] = [(16, Layout::Soa), (1024, Layout::sparse([8; 3]))].map(|(nodes, layout)| {
+            let mut simulation = Simulation::on_grid(&blocks, CELLS, nodes, layout).unwrap();
+            simulation.advance(8);
+            simulation
+        });
+        for (a, b) in dense.particles.to_vec().into_iter().zip(sparse.particles.to_vec()) {
+            assert!(a.position.distance(b.position) < 1e-6 && a.velocity.distance(b.velocity) < 1e-4);
+        }
+        for (node, Node { mass, .. }) in dense.grid.active_cells() {
+            assert!((sparse.grid.get(node).mass - mass).abs() < 1e-8, "at {node:?}");
+        }
+        let active = sparse.grid.active_blocks();
+        assert!(active == 8 && sparse.grid.allocated_bytes() < 2 * active * 512 * size_of::<Node>() + (64 << 10));
     }
 
     #[test]
