@@ -38,7 +38,7 @@ def run(levels: list[int], rounds: int) -> tuple[float, float]:
 
     @ti.kernel
     def squares() -> ti.f64:
-        total = ti.f64(0)
+        total = ti.f64(0.0)
         for i, j, k in a:
             total += a[i, j, k] * a[i, j, k]
         return total
@@ -60,4 +60,5 @@ def run(levels: list[int], rounds: int) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
+    os.environ["TI_SKIP_VERSION_CHECK"] = "ON"  # otherwise `init` looks for a newer release online
     print(*min(run(levels, int(sys.argv[1])) for levels in ([128], [16, 8])))
