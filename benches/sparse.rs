@@ -75,24 +75,28 @@ fn time(mut a: Grid, step: fn(&Grid, &mut Grid), rounds: u32) -> Result<(f64, us
         Ok(1e3 * start.elapsed().as_secs_f64() / f64::from(STEPS))
     };
     steps(&mut a)?;
-    let (cells, squares) = a.active_cells().fold((0, 0.0), |(cells, sum), (_, x)| (cells + 1, sum + f64::from(x * x)));
+    let (cells, squares) =
+        a.active_cells().fold((0, 0.0), |(cells, sum), (_, x)| (cells + 1, sum + f64::from(x * x)));
     let least = (0..rounds).try_fold(f64::INFINITY, |least, _| steps(&mut a).map(|ms| least.min(ms)))?;
     Ok((least, cells, squares))
 }
 
 fn taichi(python: PathBuf, rounds: u32) -> Result<(f64, f64)> {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/taichi_sparse.py");
-    let output = Command::new(python).args([script, &rounds.to_string()]).output().context("cannot start Python")?;
+    let output =
+        Command::new(python).args([script, &rounds.to_string()]).output().context("cannot start Python")?;
     ensure!(output.status.success(), "Taichi failed: {}", String::from_utf8_lossy(&output.stderr));
     let text = String::from_utf8(output.stdout)?;
-    let (ms, squares) = text.lines().last().and_then(|line| line.split_once(' ')).context("Taichi printed no result")?;
+    let (ms, squares) =
+        text.lines().last().and_then(|line| line.split_once(' ')).context("Taichi printed no result")?;
     Ok((ms.parse()?, squares.parse()?))
 }
 
 fn main() -> Result<()> {
     let Options { python, rounds, .. } = Options::parse();
     let sparse = Grid::builder([SIDE as usize; 3]).layout(Layout::sparse([8; 3])).pool(20_000).build()?;
-    let around_ball = Grid::builder([2 * RADIUS as usize + 2; 3]).offset([SIDE / 2 - RADIUS - 1; 3]).build()?;
+    let around_ball =
+        Grid::builder([2 * RADIUS as usize + 2; 3]).offset([SIDE / 2 - RADIUS - 1; 3]).build()?;
     println!("On {}:\n", sparse.device());
     let (ours, cells, squares) = time(sparse, smooth, rounds)?;
     println!("| stencil | cells | ms for a step | ns for a cell | over the sparse field's time |");
@@ -103,7 +107,10 @@ fn main() -> Result<()> {
     row("sparse field", ours, cells);
     if let Some(python) = python {
         let (ms, theirs) = taichi(python, rounds)?;
-        ensure!((theirs / squares - 1.0).abs() < 1e-6, "Taichi's sum of squares is {theirs}, and ours {squares}");
+        ensure!(
+            (theirs / squares - 1.0).abs() < 1e-6,
+            "Taichi's sum of squares is {theirs}, and ours {squares}"
+        );
         row("Taichi, the faster of two trees", ms, cells);
     }
     let (ms, cells, _) = time(around_ball.clone(), smooth_dense, rounds)?;

@@ -306,7 +306,10 @@ struct Options {
 fn main() -> Result<()> {
     let Options { cells, sparse, frames, out } = Options::parse();
     let least = cells + 1 + 2 * MARGIN as u16;
-    ensure!(sparse.is_none_or(|nodes| nodes >= least), "a scene of {cells} cells needs `--sparse {least}` or more");
+    ensure!(
+        sparse.is_none_or(|nodes| nodes >= least),
+        "a scene of {cells} cells needs `--sparse {least}` or more"
+    );
     let mut gif = Animation::create(&out, FRAMES_PER_SECOND)?.with_preview("mpm3d");
     if cfg!(debug_assertions) {
         eprintln!("This debug build checks every access and is slow; add --release for full speed.");
@@ -328,7 +331,12 @@ fn main() -> Result<()> {
     }
     gif.finish()?;
     let (Simulation { particles, grid, .. }, steps) = (simulation, frames as f64 * steps_per_frame as f64);
-    println!("Simulated {} particles, at {:.2?} a step. Wrote {}", particles.len(), stepping.div_f64(steps), out.display());
+    println!(
+        "Simulated {} particles, at {:.2?} a step. Wrote {}",
+        particles.len(),
+        stepping.div_f64(steps),
+        out.display()
+    );
     if grid.is_sparse() {
         let (nodes, megabytes) = (grid.active_cells().count(), |bytes| bytes as f64 / 1e6);
         println!(
@@ -410,7 +418,9 @@ mod tests {
             assert!((sparse.grid.get(node).mass - mass).abs() < 1e-8, "at {node:?}");
         }
         let active = sparse.grid.active_blocks();
-        assert!(active == 8 && sparse.grid.allocated_bytes() < 2 * active * 512 * size_of::<Node>() + (64 << 10));
+        assert!(
+            active == 8 && sparse.grid.allocated_bytes() < 2 * active * 512 * size_of::<Node>() + (64 << 10)
+        );
     }
 
     #[test]

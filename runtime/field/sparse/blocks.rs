@@ -1,17 +1,18 @@
 //! The blocks of a sparse field on the host, and the table that finds them.
 //!
 //! 1. An active block is a structure of arrays that holds a valid element in each of its cells.
-//! 2. Any thread may activate a block at any time. It then stays where it is until it is deactivated, which only
+//! 2. Any thread may activate a block at any time. It then stays where it is until it is deactivated or moved, which only
 //!    someone who has the blocks alone may do.
 //! 3. The blocks count only once [`Blocks::on_host`] has been called, since a GPU may have newer ones.
 
-use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::resident::Abroad;
+use super::slabs::Slabs;
 use super::{ActiveBlocks, Tiling};
+use crate::field::allocation::Allocation;
 use crate::field::geometry::{Record, Refusal, byte_count};
 use crate::gpu::lock;
 use crate::value::planes::Addresses;
@@ -20,15 +21,12 @@ use crate::value::planes::Addresses;
 const PAGE: usize = 256;
 type Page = [AtomicPtr<u8>; PAGE];
 
-const CACHE_LINE: usize = 64;
-
 pub(crate) struct Blocks {
     pub tiling: Tiling,
     pub(in crate::field) record: Record,
-    layout: Layout,
     pages: Box<[AtomicPtr<Page>]>,
     /// What an inactive block reads as. Nothing writes it.
-    zeros: NonNull<u8>,
+    zeros: (Allocation, NonNull<u8>),
     state: Mutex<State>,
     pub(super) abroad: Abroad,
 }
@@ -38,34 +36,28 @@ unsafe impl Send for Blocks {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Blocks {}
 
-#[derive(Default)]
 struct State {
     /// In no order.
     active: Vec<u32>,
     sorted: Option<Arc<ActiveBlocks>>,
-    /// Blocks that were deactivated, for the next to be activated.
-    spare: Vec<NonNull<u8>>,
+    /// It keeps the blocks that are deactivated for the next to be activated.
+    memory: Slabs,
     /// The pages that exist.
     pages: Vec<u32>,
 }
 
 impl Blocks {
     pub(in crate::field) fn new(tiling: Tiling, record: Record) -> Result<Self, Refusal> {
-        let bytes = byte_count(record.bytes, tiling.block_cells())?.max(1);
-        let layout = Layout::from_size_align(bytes, CACHE_LINE).map_err(|_| Refusal::Overflow)?;
+        let bytes = byte_count(record.bytes, tiling.block_cells())?;
+        let zeros = Allocation::new::<true>(bytes).ok_or(Refusal::OutOfMemory { bytes })?;
+        let state = Mutex::new(State {
+            active: Vec::new(),
+            sorted: None,
+            memory: Slabs::new(bytes),
+            pages: Vec::new(),
+        });
         let pages = null_pages(tiling.blocks().div_ceil(PAGE));
-        // SAFETY: the size is not zero.
-        let zeros =
-            NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(Refusal::OutOfMemory { bytes })?;
-        Ok(Blocks {
-            tiling,
-            record,
-            layout,
-            pages,
-            zeros,
-            state: Mutex::default(),
-            abroad: Abroad::default(),
-        })
+        Ok(Blocks { tiling, record, pages, zeros, state, abroad: Abroad::default() })
     }
 
     /// Others of the same kind, none of them active.
@@ -77,7 +69,7 @@ impl Blocks {
     /// It also tells these blocks from any others.
     #[inline(always)]
     pub fn zeros(&self) -> NonNull<u8> {
-        self.zeros
+        self.zeros.1
     }
 
     /// The addresses of the cells of the block that starts here.
@@ -96,7 +88,13 @@ impl Blocks {
     /// The start of a block, for reading only.
     #[inline(always)]
     pub fn read(&self, block: u32) -> *mut u8 {
-        self.find(block).unwrap_or(self.zeros).as_ptr()
+        self.find(block).unwrap_or(self.zeros()).as_ptr()
+    }
+
+    /// The start of the block after this one, if that is active and is found at little cost.
+    #[inline(always)]
+    pub fn next(&self, block: u32) -> Option<NonNull<u8>> {
+        self.find(block / PAGE as u32 * PAGE as u32 + (block + 1) % PAGE as u32)
     }
 
     /// The start of a block that is active from now on.
@@ -111,19 +109,15 @@ impl Blocks {
     #[cold]
     #[inline(never)]
     fn add(&self, block: u32) -> NonNull<u8> {
-        let spare = lock(&self.state).spare.pop();
-        // SAFETY: the size is not zero.
-        let Some(new) = spare.or_else(|| NonNull::new(unsafe { alloc::alloc(self.layout) })) else {
-            panic!(
-                "{}",
-                Refusal::OutOfMemory { bytes: self.layout.size() }.for_shape(&[self.tiling.block_cells()])
-            )
+        let (new, bytes) = (lock(&self.state).memory.take(), self.block_bytes());
+        let Some(new) = new else {
+            panic!("{}", Refusal::OutOfMemory { bytes }.for_shape(&[self.tiling.block_cells()]))
         };
         // SAFETY: nobody else has the block yet. Zeros are a valid element.
-        unsafe { new.write_bytes(0, self.layout.size()) };
+        unsafe { new.write_bytes(0, bytes) };
         let mut state = lock(&self.state);
         if let Some(sooner) = self.find(block) {
-            state.spare.push(new);
+            state.memory.give([new]);
             return sooner;
         }
         let slot = &self.pages[block as usize / PAGE];
@@ -161,16 +155,17 @@ impl Blocks {
     /// # Safety
     /// Nobody else uses these blocks, or holds the address of one.
     pub(super) unsafe fn retain(&self, mut keep: impl FnMut(u32) -> bool) {
-        let State { active, sorted, spare, pages } = &mut *lock(&self.state);
+        let State { active, sorted, memory, pages } = &mut *lock(&self.state);
         *sorted = None;
         active.retain(|&block| {
             let stays = keep(block);
             if !stays {
-                spare.extend(NonNull::new(self.entry(block).swap(ptr::null_mut(), Ordering::Relaxed)));
+                memory.give(NonNull::new(self.entry(block).swap(ptr::null_mut(), Ordering::Relaxed)));
             }
             stays
         });
         if active.is_empty() {
+            memory.tidy();
             for page in pages.drain(..) {
                 // SAFETY: `add` made the page from a box, and the caller rules out other users.
                 drop(unsafe {
@@ -195,11 +190,24 @@ impl Blocks {
         unsafe { self.retain(|_| false) }
     }
 
-    pub(super) fn free_spares(&self) {
-        for block in std::mem::take(&mut lock(&self.state).spare) {
-            // SAFETY: `add` allocated it with this layout, and it is in no table.
-            unsafe { alloc::dealloc(block.as_ptr(), self.layout) }
+    /// Moves the active blocks, in order, to memory that just holds them, if that can be had.
+    ///
+    /// # Safety
+    /// As for [`Blocks::retain`].
+    pub(super) unsafe fn compact(&self) {
+        let (State { active, memory, .. }, bytes) = (&mut *lock(&self.state), self.block_bytes());
+        let mut fitting = Slabs::new(bytes);
+        if !active.is_empty() && fitting.reserve(active.len()).is_none() {
+            return;
         }
+        active.sort_unstable();
+        active.shrink_to_fit();
+        for entry in active.iter().map(|&block| self.entry(block)) {
+            let new = fitting.take().expect("there is one for each").as_ptr();
+            // SAFETY: both are whole blocks, and the caller rules out other users.
+            unsafe { new.copy_from(entry.swap(new, Ordering::Relaxed), bytes) };
+        }
+        *memory = fitting;
     }
 
     pub fn block_bytes(&self) -> usize {
@@ -208,19 +216,21 @@ impl Blocks {
 
     /// All that the host holds for them.
     pub(super) fn allocated_bytes(&self) -> usize {
-        let State { active, spare, pages, .. } = &*lock(&self.state);
-        let lists = size_of::<u32>() * (active.capacity() + pages.capacity()) + size_of_val(&spare[..]);
+        let State { active, memory, pages, .. } = &*lock(&self.state);
         let table = size_of_val(&*self.pages) + pages.len() * size_of::<Page>();
-        (1 + active.len() + spare.len()) * self.layout.size() + table + lists
+        self.block_bytes()
+            + memory.bytes()
+            + table
+            + size_of::<u32>() * (active.capacity() + pages.capacity())
     }
 }
 
 impl Drop for Blocks {
     fn drop(&mut self) {
-        self.clear();
-        self.free_spares();
-        // SAFETY: `new` allocated it with this layout.
-        unsafe { alloc::dealloc(self.zeros.as_ptr(), self.layout) }
+        for &page in &lock(&self.state).pages {
+            // SAFETY: `add` made the page from a box.
+            drop(unsafe { Box::from_raw(*self.pages[page as usize].get_mut()) });
+        }
     }
 }
 

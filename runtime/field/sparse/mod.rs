@@ -6,6 +6,7 @@
 
 mod blocks;
 mod resident;
+mod slabs;
 mod tiling;
 
 pub(crate) use blocks::Blocks;
@@ -69,11 +70,6 @@ impl<T, const N: usize> Field<T, N> {
     pub fn allocated_bytes(&self) -> usize {
         let geometry = self.storage.memory().geometry();
         self.blocks().map_or(geometry.len * geometry.record.bytes, Blocks::allocated_bytes)
-    }
-
-    /// Frees the deactivated blocks that a sparse field keeps for reuse.
-    pub fn shrink_to_fit(&mut self) {
-        self.blocks().inspect(|blocks| blocks.free_spares());
     }
 
     /// Refuses an `operation` that needs every cell of a sparse field at once, if that is out of proportion.
@@ -185,6 +181,13 @@ impl<T: Element, const N: usize> Field<T, N> {
                 })
             }
         });
+    }
+
+    /// Frees the memory that a sparse field keeps for reuse.
+    #[track_caller]
+    pub fn shrink_to_fit(&mut self) {
+        // SAFETY: `change_blocks` has passed the gate.
+        self.change_blocks(|blocks| unsafe { blocks.compact() });
     }
 
     /// Passes the gate of a sparse field, for `work` that changes no value which a tape needs.

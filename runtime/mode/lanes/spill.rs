@@ -3,8 +3,8 @@
 use super::Lanes;
 use super::register::Register;
 use crate::mode::{Mode, Spill, scoped};
-use crate::simd::{Isa, Mask};
-use crate::value::{Prim, V};
+use crate::simd::{CACHE_LINE, Isa, Mask};
+use crate::value::{Prim, V, unrolled};
 
 impl<I: Isa> Spill for Lanes<I> {
     #[inline(always)]
@@ -25,6 +25,13 @@ impl<I: Isa> Spill for Lanes<I> {
     #[inline(always)]
     fn counting(&self, first: i32) -> V<i32, Self> {
         scoped!(self, self.linear(first))
+    }
+
+    #[inline(always)]
+    fn prefetch<S>(&self, run: *const S) {
+        unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
+            self.isa.prefetch(run.cast::<u8>().wrapping_add(line * CACHE_LINE));
+        });
     }
 
     #[inline(always)]

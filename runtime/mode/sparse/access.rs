@@ -12,14 +12,16 @@ use crate::mode::{Anatomy, Mention, Mode, Permission, Planes, View, each_bit, re
 use crate::value::planes::{self, Addresses, Leaves};
 use crate::value::{Element, Prim, V, op, unrolled};
 
-/// Runs are looked for until they have cost this much. One costs 1, or if it has a single lane, which suggests
-/// scattered indices, half of all.
-const RUN_BUDGET: u32 = 8;
+/// Beyond so many runs, or so many blocks, the other lanes are taken one by one.
+const MOST_RUNS: u32 = 8;
+const MOST_BLOCKS: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Spot<M: Mode> {
     planes: Planes,
     shifts: Shifts,
+    /// The cells in one row of a block.
+    row: i32,
     block: V<i32, M>,
     /// Below the cells in a block in every lane, on or off.
     within: V<i32, M>,
@@ -35,20 +37,26 @@ pub(super) struct Spot<M: Mode> {
 /// The cell of each of some lanes.
 struct Cells {
     bits: u32,
-    /// Where the part that is meant starts in the lane's block. Other lanes have the block of zeros.
-    parts: [*mut u8; 32],
+    /// The address of each lane's block, plus that of its item. Other lanes have the block of zeros.
+    starts: [usize; 32],
     within: [u32; 32],
+    /// From there to the part that is meant.
+    part: usize,
     plane: usize,
 }
 
 impl Cells {
     #[inline(always)]
     fn leaf<S>(&self, lane: usize, offset: usize) -> *mut S {
-        self.parts[lane % 32]
-            .wrapping_add(offset * self.plane)
-            .cast::<S>()
-            .wrapping_add(self.within[lane % 32] as usize)
+        let cell = self.starts[lane % 32] + self.within[lane % 32] as usize * size_of::<S>();
+        std::ptr::with_exposed_provenance_mut(cell + self.part + offset * self.plane)
     }
+}
+
+/// A bit for each lane in which `value` is the one wanted.
+#[inline(always)]
+fn same<M: Spill>(cx: &M, value: V<i32, M>, wanted: i32) -> u32 {
+    cx.bits_where(cx.compare::<{ op::EQ }, i32>(value, cx.splat(wanted)))
 }
 
 impl<M: Spill> Spot<M> {
@@ -68,8 +76,19 @@ impl<M: Spill> Spot<M> {
             block = cx.op::<{ op::WRAPPING_ADD }, i32>(block, coarse, "");
             within = cx.op::<{ op::OR }, i32>(within, fine, "");
         });
-        let View { planes, element, .. } = *view;
-        Spot { planes, shifts, block, within, offset: 0, items: zero, is_scattered: false, element, mention }
+        let (View { planes, element, .. }, row) = (*view, 1 << shifts.along(N.saturating_sub(1)));
+        Spot {
+            planes,
+            shifts,
+            row,
+            block,
+            within,
+            offset: 0,
+            items: zero,
+            is_scattered: false,
+            element,
+            mention,
+        }
     }
 
     #[inline(always)]
@@ -102,44 +121,79 @@ impl<M: Spill> Spot<M> {
         unsafe { self.planes.at.blocks_unchecked() }
     }
 
-    /// Calls `visit` for some runs, with their lanes and cells, and gives the lanes that are left. `start` finds a block.
+    /// Calls `visit` for some runs, with their lanes and cells, and gives the lanes that are left. With `ACTIVATES`, the
+    /// cells can be written.
     #[inline(always)]
-    fn each_run(&self, cx: &M, start: impl Fn(u32) -> *mut u8, mut visit: impl FnMut(&M, M::Cell)) -> u32 {
-        let (mut left, mut spent) = (cx.bits(), 0);
-        if self.is_scattered {
-            return left;
-        }
+    fn each_run<const ACTIVATES: bool, T: Element>(
+        &self,
+        cx: &M,
+        blocks: &Blocks,
+        mut visit: impl FnMut(&M, M::Cell),
+    ) -> u32 {
+        let (mut left, plane) = (cx.bits(), 1 << self.shifts.total());
         let firsts = cx.op::<{ op::WRAPPING_SUB }, i32>(self.within, cx.counting(0), "");
         let (block_of, first_of) = (M::spill(self.block), M::spill(firsts));
-        while left != 0 && spent < RUN_BUDGET {
+        // Whichever rows and blocks the lanes of a stencil fall into, they keep in step along the rows.
+        let phase = cx.op::<{ op::AND }, i32>(firsts, cx.splat(self.row - 1), "");
+        if self.is_scattered
+            || left & !same(cx, phase, first_of(left.trailing_zeros() as usize) & (self.row - 1)) != 0
+        {
+            return left;
+        }
+        for _ in 0..if M::LANES == 1 { 1 } else { MOST_RUNS } {
             let lane = left.trailing_zeros() as usize;
             let (block, first) = (block_of(lane), first_of(lane));
-            let same = |value, wanted| cx.bits_where(cx.compare::<{ op::EQ }, i32>(value, cx.splat(wanted)));
-            let bits = left & same(self.block, block) & same(firsts, first);
-            let (lanes, plane) = (cx.with_bits(bits), 1 << self.shifts.total());
-            let at = Addresses { base: start(block as u32), plane, step: 0, home: std::ptr::null() };
+            let bits = left & same(cx, self.block, block) & same(cx, firsts, first);
+            let base = if ACTIVATES { blocks.activate(block as u32) } else { blocks.read(block as u32) };
+            let (lanes, at) =
+                (cx.with_bits(bits), Addresses { base, plane, step: 0, home: std::ptr::null() });
+            // Blocks are visited in order, and the processor cannot guess where the next one is.
+            if const { M::LANES > 1 }
+                && left == cx.bits()
+                && let Some(next) = blocks.next(block as u32)
+            {
+                let next = Addresses { base: next.as_ptr(), ..at }.part(self.offset);
+                planes::walk(&mut T::blank(cx), Prefetch(cx, next, first as isize));
+            }
             let view = View::of_block(Planes { at, sink: std::ptr::null(), ..self.planes }, self.element);
             visit(
                 &lanes,
                 lanes.member(lanes.locate(&view, &[cx.counting(first)], self.mention), self.offset),
             );
             left &= !bits;
-            spent += if bits.is_power_of_two() { RUN_BUDGET / 2 } else { 1 };
+            if left == 0 {
+                break;
+            }
         }
         left
     }
 
+    /// The same for each of some lanes.
     #[inline(always)]
-    fn cells(&self, bits: u32, start: impl Fn(u32) -> *mut u8) -> Cells {
-        let (block, within, item) = (M::spill(self.block), M::spill(self.within), M::spill(self.items));
-        let (plane, zeros) = (1 << self.shifts.total(), self.blocks().zeros().as_ptr());
-        let mut cells =
-            Cells { bits, parts: [zeros.wrapping_add(self.offset * plane); 32], within: [0; 32], plane };
-        (0..M::LANES).for_each(|lane| cells.within[lane] = within(lane) as u32);
-        for lane in each_bit(bits) {
-            cells.parts[lane] =
-                start(block(lane) as u32).wrapping_add((self.offset + item(lane) as usize) * plane);
+    fn cells<const ACTIVATES: bool>(&self, cx: &M, bits: u32, blocks: &Blocks) -> Cells {
+        let (block_of, plane) = (M::spill(self.block), 1 << self.shifts.total());
+        let start = |lane| {
+            let block = block_of(lane) as u32;
+            if ACTIVATES { blocks.activate(block) } else { blocks.read(block) }.expose_provenance()
+        };
+        // Neighbouring particles share a few blocks, each of which is looked up once.
+        let (mut starts, mut left) = (cx.splat(blocks.zeros().as_ptr().expose_provenance()), bits);
+        for _ in 0..MOST_BLOCKS {
+            let lane = left.trailing_zeros() as usize;
+            let found = left & same(cx, self.block, block_of(lane));
+            starts = cx.with_bits(found).blend(cx.splat(start(lane)), starts);
+            left &= !found;
+            if left == 0 {
+                break;
+            }
         }
+        let (starts, within, item) = (M::spill(starts), M::spill(self.within), M::spill(self.items));
+        let mut cells = Cells { bits, starts: [0; 32], within: [0; 32], part: self.offset * plane, plane };
+        (0..M::LANES)
+            .for_each(|lane| (cells.starts[lane], cells.within[lane]) = (starts(lane), within(lane) as u32));
+        each_bit(left).for_each(|lane| cells.starts[lane] = start(lane));
+        each_bit(if self.is_scattered { bits } else { 0 })
+            .for_each(|lane| cells.starts[lane] += item(lane) as usize * plane);
         cells
     }
 
@@ -148,10 +202,9 @@ impl<M: Spill> Spot<M> {
     #[inline(always)]
     pub unsafe fn load<T: Element>(&self, cx: &M) -> V<T, M> {
         let (blocks, mut value) = (self.blocks(), T::blank(cx));
-        let left = self.each_run(
+        let left = self.each_run::<false, T>(
             cx,
-            #[inline(always)]
-            |block| blocks.read(block),
+            blocks,
             #[inline(always)]
             // SAFETY: passed on to the caller.
             |lanes, cell| blend(lanes, &mut value, &unsafe { lanes.load(&cell) }),
@@ -159,10 +212,7 @@ impl<M: Spill> Spot<M> {
         if const { M::LANES > 1 } && left != 0 {
             let (cx, spot) = (*cx, *self);
             value = cx.apart(move || {
-                planes::walk(
-                    &mut value,
-                    Load(&cx, &spot.cells(cx.bits(), |block| spot.blocks().read(block))),
-                );
+                planes::walk(&mut value, Load(&cx, &spot.cells::<false>(&cx, cx.bits(), spot.blocks())));
                 value
             });
         }
@@ -174,10 +224,9 @@ impl<M: Spill> Spot<M> {
         self.planes.check_writable(cx.task(), self.mention);
         let (blocks, mut value) = (self.blocks(), T::blank(cx));
         // Of lanes that share a cell, the first run's finds its value. Any one will do, as they stored the same.
-        let left = self.each_run(
+        let left = self.each_run::<true, T>(
             cx,
-            #[inline(always)]
-            |block| blocks.activate(block),
+            blocks,
             #[inline(always)]
             // SAFETY: passed on to the caller.
             |lanes, cell| blend(lanes, &mut value, &unsafe { lanes.take_cell(&cell) }),
@@ -185,10 +234,7 @@ impl<M: Spill> Spot<M> {
         if const { M::LANES > 1 } && left != 0 {
             let (lanes, spot) = (cx.with_bits(left), *self);
             let rest = cx.apart(move || {
-                planes::walk(
-                    &mut value,
-                    Take(&lanes, &spot.cells(left, |block| spot.blocks().activate(block))),
-                );
+                planes::walk(&mut value, Take(&lanes, &spot.cells::<true>(&lanes, left, spot.blocks())));
                 value
             });
             blend(&lanes, &mut value, &rest);
@@ -225,10 +271,9 @@ impl<M: Spill> Spot<M> {
         if self.planes.permission == Permission::Discard {
             return;
         }
-        let left = self.each_run(
+        let left = self.each_run::<true, T>(
             cx,
-            #[inline(always)]
-            |block| blocks.activate(block),
+            blocks,
             #[inline(always)]
             // SAFETY: passed on to the caller.
             |lanes, cell| unsafe {
@@ -253,7 +298,7 @@ impl<M: Spill> Spot<M> {
     ) {
         let (cx, spot, mut value) = (*cx, *self, *value);
         cx.apart(move || {
-            let cells = spot.cells(bits, |block| blocks.activate(block));
+            let cells = spot.cells::<true>(&cx, bits, blocks);
             planes::walk(&mut value, Write::<OP, LOGGED, M>(&cx, &spot, &cells));
         });
     }
@@ -263,8 +308,7 @@ impl<M: Spill> Spot<M> {
         self.planes.check_writable(cx.task(), self.mention);
         let (cx, spot) = (*cx, *self);
         cx.apart(move || {
-            let (cells, values) =
-                (spot.cells(cx.bits(), |block| spot.blocks().activate(block)), M::spill(value));
+            let (cells, values) = (spot.cells::<true>(&cx, cx.bits(), spot.blocks()), M::spill(value));
             spot.keep::<S>(&cx, &cells, 0);
             cx.assemble(|lane| {
                 if cells.bits >> lane & 1 == 0 {
@@ -298,6 +342,14 @@ impl<M: Spill> Spot<M> {
 }
 
 const STORE: u8 = u8::MAX;
+
+struct Prefetch<'a, M>(&'a M, Addresses, isize);
+impl<M: Spill> Leaves<M> for Prefetch<'_, M> {
+    #[inline(always)]
+    fn leaf<S: Prim>(&mut self, _: &mut V<S, M>, offset: usize) {
+        self.0.prefetch(self.1.in_plane::<S>(offset, self.2));
+    }
+}
 
 struct Load<'a, M>(&'a M, &'a Cells);
 impl<M: Spill> Leaves<M> for Load<'_, M> {

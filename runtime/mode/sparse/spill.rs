@@ -13,6 +13,9 @@ pub trait Spill: Mode {
     fn bits_where(&self, condition: V<bool, Self>) -> u32;
     /// `first`, `first + 1` and so on.
     fn counting(&self, first: i32) -> V<i32, Self>;
+    /// Asks for a run of `S` that will soon be used. The address need not be valid.
+    #[inline(always)]
+    fn prefetch<S>(&self, _run: *const S) {}
     fn spill<S: Prim>(value: V<S, Self>) -> impl Fn(usize) -> S;
     fn assemble<S: Prim>(&self, lane: impl FnMut(usize) -> S) -> V<S, Self>;
 }
