@@ -23,7 +23,8 @@ collect() {
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 # The tests need no lanes, and a GPU runs the same programs for a debug build.
-collect "$stage/tests" test $(printf -- '--test %s ' gpu kernels fields layouts library tape derivatives tensors tensor_cases)
+collect "$stage/tests" test $(printf -- '--test %s ' gpu kernels fields layouts library tape derivatives tensors tensor_cases \
+    spatial solve profile sparse)
 collect "$stage" bench --bench workloads
 
 # The executables are much alike, so they shrink well together under the largest dictionary.

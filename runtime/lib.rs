@@ -85,6 +85,8 @@ pub mod guide {
     pub mod profiling {}
     #[doc = include_str!("../docs/spatial.md")]
     pub mod spatial {}
+    #[doc = include_str!("../docs/sparse.md")]
+    pub mod sparse {}
     #[doc = include_str!("../docs/scaling.md")]
     pub mod scaling {}
 }

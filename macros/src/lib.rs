@@ -29,7 +29,8 @@ use signature::Kind;
 /// A kernel is called like any function. The `guide::language` module describes what it may contain.
 ///
 /// `#[kernel(grad)]` lets a tape differentiate it, `#[kernel(dual)]` adds forward mode, and `#[kernel(grad, dual)]`
-/// does both. The `guide::autodiff` module describes them.
+/// does both. The `guide::autodiff` module describes them. `#[kernel(sparse)]` lets it take sparse fields as well as
+/// dense ones, as `guide::sparse` describes.
 ///
 /// # Panics
 /// The kernel panics in its caller, in release builds too, on an index out of range, an integer division by
