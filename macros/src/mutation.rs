@@ -155,7 +155,9 @@ impl Marked {
 
 /// Whether any of the four macros accepts a program.
 fn is_accepted(options: &TokenStream, program: &TokenStream) -> bool {
-    let outputs = match syn::parse2(program.clone()) {
+    let outputs = match syn::parse2::<syn::DeriveInput>(program.clone()) {
+        // Syn takes `_` for a member's name, but rustc stops there and runs no derive.
+        Ok(_) if program.to_string().contains(" _ :") => return false,
         Ok(input) => [derive::element(&input), derive::args(&input)]
             .map(|output| output.unwrap_or_else(syn::Error::into_compile_error)),
         Err(_) => [(options.clone(), Kind::Kernel), (TokenStream::new(), Kind::Func)]
