@@ -87,6 +87,8 @@ pub mod guide {
     pub mod spatial {}
     #[doc = include_str!("../docs/sparse.md")]
     pub mod sparse {}
+    #[doc = include_str!("../docs/limits.md")]
+    pub mod limits {}
     #[doc = include_str!("../docs/scaling.md")]
     pub mod scaling {}
 }

@@ -13,6 +13,7 @@ mod support;
 
 mod derivatives;
 mod elementwise;
+mod large_field;
 mod ordering;
 mod products;
 mod random;
