@@ -196,7 +196,7 @@ pub enum Error {
         /// The field's name, if it has one.
         name: Option<String>,
         /// Why not, and the way out.
-        reason: &'static str,
+        reason: String,
     },
     /// A gradient disagrees with finite differences.
     #[non_exhaustive]
@@ -226,7 +226,7 @@ pub enum Error {
         /// The norm of the last residual, relative to that of the right side.
         residual: f64,
         /// Why it stopped, and the way out.
-        reason: &'static str,
+        reason: String,
     },
     /// An operation needs every cell of a sparse field, and there are far more than its active ones.
     #[non_exhaustive]

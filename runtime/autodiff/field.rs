@@ -13,8 +13,8 @@ pub(super) const UNMARKED: &str = "has no gradient, because it is not marked or 
     `.with_grad()` or `.needs_grad()` before recording (a clone is not marked, and the mark moves with a field \
     under `swap`)";
 
-pub(super) fn refusal<T, const N: usize>(field: &Field<T, N>, reason: &'static str) -> Error {
-    Error::NoDerivative { name: field.name().map(str::to_owned), reason }
+pub(super) fn refusal<T, const N: usize>(field: &Field<T, N>, reason: &str) -> Error {
+    Error::NoDerivative { name: field.name().map(str::to_owned), reason: reason.into() }
 }
 
 impl<T: Element, const N: usize> Field<T, N> {

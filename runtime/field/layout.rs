@@ -11,6 +11,8 @@ use crate::value::{Element, Scalar};
 
 /// How a field's cells, and the members of their elements, are stored. No kernel's body has to change with it.
 ///
+/// Beside the dense layouts there is [`Layout::sparse`].
+///
 /// ```
 /// use fieldloom::prelude::*;
 ///
@@ -28,7 +30,8 @@ pub enum Layout {
     /// this is the faster layout for most kernels.
     #[default]
     Soa,
-    /// Blocks that are allocated when they are first written, from [`Layout::sparse`].
+    /// Users make one with [`Layout::sparse`] and test for one with [`Field::is_sparse`].
+    #[doc(hidden)]
     #[non_exhaustive]
     Sparse(BlockShape),
 }

@@ -12,13 +12,17 @@ use crate::value::{Element, V, Value, Zip};
 )]
 pub trait Arg: Value {
     /// Shows `binder` each field, and gives the argument as a kernel holds it.
+    #[doc(hidden)]
     fn bind(&self, binder: &mut Binder) -> V<Self, One>;
     /// The same for writing: each field passes its write gate.
+    #[doc(hidden)]
     fn bind_mut(&mut self, binder: &mut Binder) -> V<Self, One>;
     /// Takes back what a `#[func]` made of a `&mut` element.
+    #[doc(hidden)]
     #[inline(always)]
     fn unbind(&mut self, _value: V<Self, One>) {}
     /// Whether a method such as `len` may be the user's own, and so use cells.
+    #[doc(hidden)]
     const HAS_OWN_METHODS: bool = false;
 }
 
@@ -29,6 +33,8 @@ pub fn has_own_methods<T: Arg + ?Sized, M: Mode>(_: &V<T, M>) -> bool {
 
 /// An argument that is made of fields, which a kernel may take by `&mut`: a field, a list of fields, or a struct
 /// that [derives](macro@crate::Args) `Args`. A kernel that takes `&mut S` for a type parameter `S` needs this bound.
+///
+/// Implement it only by deriving it.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by `&mut`",
     note = "only fields can be written; return the value instead, or use a field of rank 0",

@@ -185,7 +185,11 @@ impl<T: Element, const N: usize> Search<'_, '_, T, N> {
     {
         let mut whole = self.subtract_product::<S>();
         if !whole.square.is_finite() {
-            return Err(Error::NotConverged { iterations: 0, residual: f64::NAN, reason: BAD_RIGHT_SIDE });
+            return Err(Error::NotConverged {
+                iterations: 0,
+                residual: f64::NAN,
+                reason: BAD_RIGHT_SIDE.into(),
+            });
         }
         let (mut before, mut obstacle, mut is_first) = (f64::INFINITY, None, true);
         loop {
@@ -200,7 +204,7 @@ impl<T: Element, const N: usize> Search<'_, '_, T, N> {
             }
             obstacle = obstacle.or((!residual.is_finite()).then_some(BAD_PRODUCT));
             if let Some(reason) = obstacle.or((residual > STALLED * before).then_some(STAGNATED)) {
-                return Err(Error::NotConverged { iterations, residual, reason });
+                return Err(Error::NotConverged { iterations, residual, reason: reason.into() });
             }
             let aim = if is_first { tolerance } else { MARGIN * tolerance };
             // No round can gain more digits than the floats have.

@@ -65,9 +65,16 @@ pub use order::{Unique, argsort, sort, sort_by_key, unique, unique_all, unique_a
 pub use product::{matmul, outer};
 pub use rank::Rank;
 use rank::Unranked;
+use seal::Seal;
 pub use store::SliceMut;
 use term::Constant;
 pub use window::AxisRange;
+
+mod seal {
+    /// Other crates cannot name it, and so cannot implement a trait that has a constant of it. A private supertrait would
+    /// do that too, but would appear in their errors.
+    pub struct Seal;
+}
 
 /// The inside of an [`Expr`], whose elements have the type `Item`. Only fieldloom implements it.
 // The methods are the supertrait's, so that importing this one adds none to a field.
@@ -138,6 +145,7 @@ impl<E: term::Term, R> std::fmt::Debug for Expr<E, R> {
 }
 
 /// What an expression can be made of: a field or an expression, by value or by reference, or one element for every cell.
+/// Only fieldloom implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be part of a tensor expression",
     note = "operands are fields, expressions and single elements; for a `&mut Field`, write `&*field`"
@@ -147,6 +155,8 @@ pub trait Operand: Sized {
     type Item: Element;
     /// Its [`Rank`], if it is not a single element.
     type Rank;
+    #[doc(hidden)]
+    const SEAL: Seal;
     #[doc(hidden)]
     type Term: term::Term<Item = Self::Item>;
     #[doc(hidden)]
@@ -160,6 +170,7 @@ macro_rules! operands {
             type Item = $item;
             type Rank = $rank;
             type Term = $term;
+            const SEAL: Seal = Seal;
 
             #[inline]
             fn term(self) -> $term {

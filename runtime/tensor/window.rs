@@ -5,6 +5,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 
 use ndarray::Slice;
 
+use super::Seal;
 use super::choices::Choices;
 use super::frame::{Axis, Frame, refusal};
 use super::indices::{Affine, Factors, factors};
@@ -14,11 +15,14 @@ use crate::value::{Coord, Integer};
 
 /// Positions along one axis: a range such as `2..5`, `..-1` or `..`, whose negative ends count from the axis's end, a range
 /// of `usize` with a step, such as `(0..).step_by(2)` or `(0..10).rev()`, or an [`ndarray::Slice`], which can have both.
+/// Only fieldloom implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not name positions along an axis",
     note = "give a range, a range of `usize` with `step_by` or `rev`, or an `ndarray::Slice` for a step with negative ends"
 )]
 pub trait AxisRange {
+    #[doc(hidden)]
+    const SEAL: Seal;
     #[doc(hidden)]
     fn slice(self) -> Slice;
 }
@@ -36,6 +40,8 @@ fn after(position: isize) -> Option<isize> {
 macro_rules! ranges {
     ($([$($generics:tt)*] $range:ty = |$this:pat_param| $slice:expr;)*) => { $(
         impl<$($generics)*> AxisRange for $range {
+            const SEAL: Seal = Seal;
+
             fn slice(self) -> Slice {
                 let $this = self;
                 let (start, end, step) = $slice;

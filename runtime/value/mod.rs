@@ -74,10 +74,13 @@ impl<T: Value + ?Sized, M: Mode> DerefMut for V<T, M> {
     note = "kernels work on elements, fields and lists of fields, and have no heap; derive `Element` on a struct or enum of plain values, or `Args` on a struct of fields"
 )]
 pub unsafe trait Value {
+    #[doc(hidden)]
     type Repr<M: Mode>: Copy;
     /// Zero, or a handle to nothing.
+    #[doc(hidden)]
     fn blank<M: Mode>(cx: &M) -> V<Self, M>;
     /// Shows `visitor` each leaf of `a` beside the same leaf of `b`.
+    #[doc(hidden)]
     fn zip<A: Mode, B: Mode>(a: &mut V<Self, A>, b: &V<Self, B>, visitor: &mut impl Zip<A, B>);
 }
 
@@ -91,6 +94,7 @@ pub trait Zip<A: Mode, B: Mode> {
 
 /// A type that fields can hold and kernels can take by value: the [`Scalar`]s, `bool`, vectors, matrices,
 /// arrays, tuples and `Option`s of elements, and the structs and enums that [derive](macro@crate::Element) it.
+/// There is no other way to implement it.
 ///
 /// ```
 /// use fieldloom::prelude::*;

@@ -16,31 +16,46 @@ pub enum Class {
 }
 
 /// A type that fits one register. Nothing here takes `self`, so that a user's `T: Scalar` gains no methods.
+/// That bound does reach the members, so they are hidden from editors.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a number or `bool`")]
 pub trait Prim: Element + std::fmt::Debug + PartialOrd + OnLanes {
+    #[doc(hidden)]
     const CLASS: Class;
+    #[doc(hidden)]
     const IS_FLOAT: bool = matches!(Self::CLASS, Class::Float);
+    #[doc(hidden)]
     const IS_SIGNED: bool = matches!(Self::CLASS, Class::Signed);
 
+    #[doc(hidden)]
     fn wrap<M: Mode>(register: M::Reg<Self>) -> V<Self, M>;
+    #[doc(hidden)]
     fn register<M: Mode>(value: V<Self, M>) -> M::Reg<Self>;
 
     /// The result of an [`op`], and whether it overflowed.
+    #[doc(hidden)]
     fn apply<const OP: u8>(a: Self, b: Self) -> (Self, bool);
     /// `a * b + c` for floats: fused if `EXACT`, else whichever is faster.
+    #[doc(hidden)]
     #[inline(always)]
     fn fuse<const EXACT: bool>(_a: Self, _b: Self, _c: Self) -> Self {
         unreachable!("fieldloom bug: only floats are fused")
     }
 
     /// Rust's `as`.
+    #[doc(hidden)]
     fn convert<D: Prim>(value: Self) -> D;
+    #[doc(hidden)]
     fn of_i64(value: i64) -> Self;
+    #[doc(hidden)]
     fn of_u64(value: u64) -> Self;
+    #[doc(hidden)]
     fn of_f32(value: f32) -> Self;
+    #[doc(hidden)]
     fn of_f64(value: f64) -> Self;
     /// The bits, sign-extended for signed integers.
+    #[doc(hidden)]
     fn encode(value: Self) -> u64;
+    #[doc(hidden)]
     fn decode(bits: u64) -> Self;
 }
 
