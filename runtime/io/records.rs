@@ -24,6 +24,22 @@ pub(super) fn in_walk_order<T: Element, U: Copy>(by_offset: &HashMap<usize, U>) 
     ordered
 }
 
+/// The first byte of each item, in row-major order, given the length and the stride of each axis.
+pub(super) fn places(axes: &[(usize, usize)]) -> impl Iterator<Item = usize> + '_ {
+    let (mut index, mut next) = (vec![0; axes.len()], 0);
+    (0..axes.iter().map(|&(len, _)| len).product()).map(move |_: usize| {
+        let place = next;
+        for (position, &(len, stride)) in index.iter_mut().zip(axes).rev() {
+            if *position + 1 < len {
+                (*position, next) = (*position + 1, next + stride);
+                break;
+            }
+            (*position, next) = (0, next - *position * stride);
+        }
+        place
+    })
+}
+
 /// Writes packed, little-endian records.
 pub(super) fn write<T: Element>(mut values: impl Iterator<Item = T>, out: &mut dyn Write) -> io::Result<()> {
     struct Pack<'a>(std::slice::Iter<'a, usize>, &'a mut [u8]);

@@ -12,14 +12,13 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use super::file::{self, failed, invalid};
-use super::records::{self, CHUNK_BYTES};
+use super::records::{self, CHUNK_BYTES, places};
 use super::schema::Schema;
 use crate::error::Error;
 use crate::field::Field;
 use crate::value::Element;
 use header::Header;
 use plan::Plan;
-pub(super) use plan::places;
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Saves the cells as a NumPy `.npy` file, which is replaced whole or not at all.

@@ -5,7 +5,7 @@ use std::io;
 
 use super::header::{Header, Stored, array_bytes};
 use crate::io::file::invalid;
-use crate::io::records::Source;
+use crate::io::records::{Source, places};
 use crate::io::schema::{Item, Number, Schema};
 use crate::value::Class;
 
@@ -150,20 +150,4 @@ fn strided(item: usize, shape: &[usize], fortran_order: bool) -> Vec<(usize, usi
         axes.iter_mut().rev().for_each(&mut assign)
     }
     axes
-}
-
-/// The first byte of each item, in row-major order.
-pub(in crate::io) fn places(axes: &[(usize, usize)]) -> impl Iterator<Item = usize> + '_ {
-    let (mut index, mut next) = (vec![0; axes.len()], 0);
-    (0..axes.iter().map(|&(len, _)| len).product()).map(move |_: usize| {
-        let place = next;
-        for (position, &(len, stride)) in index.iter_mut().zip(axes).rev() {
-            if *position + 1 < len {
-                (*position, next) = (*position + 1, next + stride);
-                break;
-            }
-            (*position, next) = (0, next - *position * stride);
-        }
-        place
-    })
 }

@@ -6,8 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::file::{self, check_extension, invalid};
-use super::npy::places;
-use super::records;
+use super::records::{self, places};
 use super::schema::{Item, Number, Schema};
 use crate::error::Error;
 use crate::field::Field;
