@@ -1,6 +1,6 @@
 //! PNG, JPEG and GIF files.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgba};
@@ -66,12 +66,22 @@ fn plain(error: ImageError) -> io::Error {
     }
 }
 
-fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
-    let reader = ImageReader::new(BufReader::new(file::open(path)?.0)).with_guessed_format()?;
-    if reader.format() == Some(ImageFormat::Jpeg) && !reaches_its_end(&std::fs::read(path)?) {
-        return Err(invalid("it is truncated"));
+/// A file or its bytes, behind one type so that the decoders are compiled once.
+trait Input: BufRead + Seek {}
+impl<T: BufRead + Seek> Input for T {}
+
+fn open(path: &Path) -> io::Result<Box<dyn Input>> {
+    let mut file = BufReader::new(file::open(path)?.0);
+    if !matches!(image::guess_format(file.fill_buf()?), Ok(ImageFormat::Jpeg)) {
+        return Ok(Box::new(file));
     }
-    let mut decoder = reader.into_decoder().map_err(plain)?;
+    let mut jpeg = Vec::new();
+    file.read_to_end(&mut jpeg)?;
+    if reaches_its_end(&jpeg) { Ok(Box::new(Cursor::new(jpeg))) } else { Err(invalid("it is truncated")) }
+}
+
+fn decode(path: &Path) -> io::Result<ImageBuffer<Rgba<u16>, Vec<u16>>> {
+    let mut decoder = ImageReader::new(open(path)?).with_guessed_format()?.into_decoder().map_err(plain)?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MOST_PIXELS {
         return Err(invalid(format!(
