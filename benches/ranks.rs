@@ -24,7 +24,11 @@ struct Options {
     #[arg(long, value_delimiter = ',', default_value = "256,1024,4096", value_parser = clap::value_parser!(u16).range(8..))]
     sides: Vec<u16>,
 
-    /// Each time is the median of this many processes or jobs
+    /// Takes the least times and not the medians, which says more where other programs are running
+    #[arg(long)]
+    least: bool,
+
+    /// Each time comes from this many processes or jobs
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
 
@@ -50,9 +54,7 @@ enum Way {
     Sum,
 }
 
-const BATCHES: usize = 9;
-
-/// Prints the seconds for a step, in the median batch, and the sum of the squares of the last heights.
+/// Prints the seconds for a step, in the median batch and in the fastest, and the sum of the squares of the last heights.
 fn time(way: Way, side: usize) -> Result<()> {
     let (domain, start) = (
         Domain::builder([side; 2]).split(if way == Way::Columns { [1, 0] } else { [0, 1] }).build()?,
@@ -61,7 +63,7 @@ fn time(way: Way, side: usize) -> Result<()> {
     let mut now: Grid =
         if way == Way::Threads { Field::from_fn([side; 2], start) } else { domain.from_fn(start) };
     let (mut before, mut next) = (now.clone(), Field::zeros_like(&now));
-    let steps = (200_000_000 / (side * side)).clamp(10, 2000);
+    let (steps, batches) = ((4_000_000 / (side * side)).clamp(3, 30), (200_000 / side).clamp(20, 400));
     let mut batch = || {
         domain.sum(0);
         let clock = Instant::now();
@@ -81,25 +83,25 @@ fn time(way: Way, side: usize) -> Result<()> {
         }
         domain.max(clock.elapsed().as_secs_f64()) / steps as f64
     };
-    let seconds = median((0..=BATCHES).map(|_| batch()).skip(1).collect());
+    let [median, least] = median_and_least((0..=batches).map(|_| batch()).skip(1).collect());
     let squares = domain.sum(now.owned().to_vec().into_iter().map(|u| f64::from(u).powi(2)).sum::<f64>());
     if domain.rank() == 0 {
-        println!("{seconds} {squares}");
+        println!("{median} {least} {squares}");
     }
     Ok(())
 }
 
-fn median(mut times: Vec<f64>) -> f64 {
+fn median_and_least(mut times: Vec<f64>) -> [f64; 2] {
     times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+    [times[times.len() / 2], times[0]]
 }
 
 /// What `time` prints in a new process or job.
-fn ask(way: Way, side: u16) -> Result<[f64; 2]> {
+fn ask(way: Way, side: u16) -> Result<Vec<f64>> {
     let (mut command, threads) = match way {
         Way::Threads => (Command::new(std::env::current_exe()?), "2"),
         _ => (
-            mpirun::this_program(2, &[])
+            mpirun::this_program(2, &["--bind-to", "core"])
                 .context("run `cargo bench --bench ranks --features mpi`, with Open MPI")?,
             "1",
         ),
@@ -110,13 +112,16 @@ fn ask(way: Way, side: u16) -> Result<[f64; 2]> {
         .env("RAYON_NUM_THREADS", threads)
         .output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let text = String::from_utf8(output.stdout)?;
-    let (seconds, squares) = text.trim().split_once(' ').context("the job printed no time")?;
-    Ok([seconds.parse()?, squares.parse()?])
+    let numbers = String::from_utf8(output.stdout)?
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<Vec<_>, _>>()?;
+    ensure!(numbers.len() == 3, "the job printed no times");
+    Ok(numbers)
 }
 
 fn main() -> Result<()> {
-    let Options { sides, rounds, way, .. } = Options::parse();
+    let Options { sides, least, rounds, way, .. } = Options::parse();
     if let Some(way) = way {
         return time(way, sides[0].into());
     }
@@ -129,14 +134,18 @@ fn main() -> Result<()> {
         let mut times = ways.map(|_| Vec::new());
         for _ in 0..rounds {
             let results = ways.into_iter().map(|way| ask(way, side)).collect::<Result<Vec<_>>>()?;
-            let squares = results[0][1];
+            let squares = results[0][2];
             ensure!(
-                results[1..3].iter().all(|result| (result[1] - squares).abs() <= 1e-9 * squares),
+                results[1..3].iter().all(|result| (result[2] - squares).abs() <= 1e-9 * squares),
                 "the fields differ: {results:?}"
             );
-            times.iter_mut().zip(results).for_each(|(times, result)| times.push(1e6 * result[0]));
+            times
+                .iter_mut()
+                .zip(results)
+                .for_each(|(times, result)| times.push(1e6 * result[usize::from(least)]));
         }
-        let [threads, exchange, overlap, rows, columns, sum] = times.map(median);
+        let [threads, exchange, overlap, rows, columns, sum] =
+            times.map(|times| median_and_least(times)[usize::from(least)]);
         let [exchange, overlap] = [exchange, overlap].map(|time| format!("{:.0}%", 100.0 * threads / time));
         println!("| {side}² | {threads:.1} | {exchange} | {overlap} | {rows:.1} | {columns:.1} | {sum:.1} |");
     }

@@ -24,7 +24,7 @@ pub fn this_program(ranks: usize, options: &[&str]) -> Option<Command> {
         return None;
     }
     let mut job = Command::new("mpirun");
-    job.args(["-n", &ranks.to_string(), "--oversubscribe", "--bind-to", "none"]).args(options);
+    job.args(["-n", &ranks.to_string(), "--oversubscribe"]).args(options);
     if says("id", "-u").trim() == "0" {
         job.arg("--allow-run-as-root");
     }
@@ -49,7 +49,7 @@ pub fn this_program(ranks: usize, options: &[&str]) -> Option<Command> {
 /// Runs one ignored test. A job that hangs is ended.
 #[allow(dead_code)]
 pub fn this_test(ranks: usize, test: &str) -> Option<Command> {
-    let mut job = this_program(ranks, &["--timeout", "300"])?;
+    let mut job = this_program(ranks, &["--bind-to", "none", "--timeout", "300"])?;
     job.args([test, "--exact", "--ignored", "--nocapture"]);
     Some(job)
 }
