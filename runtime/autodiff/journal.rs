@@ -53,9 +53,9 @@ pub(super) enum Step {
 }
 
 pub(super) enum Content {
-    Cells(Excerpt),
+    Cells(Box<Excerpt>),
     /// The excerpt's one cell, everywhere.
-    Uniform(Excerpt),
+    Uniform(Box<Excerpt>),
     CopyOf(Id),
 }
 
@@ -330,7 +330,7 @@ impl Journal {
         } else {
             let mut excerpt = Excerpt::new(now.form());
             unknown.into_runs().for_each(|cells| excerpt.push(now, cells));
-            Content::Cells(excerpt)
+            Content::Cells(Box::new(excerpt))
         };
         self.put(history, content);
     }
@@ -350,5 +350,5 @@ impl Journal {
 fn uniform(cells: &Buffer) -> Content {
     let mut first = Excerpt::new(cells.form());
     first.push(cells, 0..1);
-    Content::Uniform(first)
+    Content::Uniform(Box::new(first))
 }
