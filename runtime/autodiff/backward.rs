@@ -134,7 +134,7 @@ impl Pass<'_> {
     fn leave(&mut self, histories: [Option<Id>; 2], step: usize) {
         for history in histories.into_iter().flatten() {
             if self.journal.lives[history].steps.start == step {
-                self.histories[history].cells = None;
+                self.histories[history].release();
             }
         }
     }
@@ -180,7 +180,7 @@ impl Pass<'_> {
         }
         let (way, visits) = (Way::Backward, &launch.visits);
         let run = Run { way, dual: self.dual, again: true, fields: &fields, observer: None, visits };
-        // SAFETY: each buffer has the element and the cells of the field that was bound to its slot, and `self` or
+        // SAFETY: each buffer has the form of the field that was bound to its slot, and `self` or
         // `borrowed` keeps it alive. Those that may be written were just made private. Two slots have the same
         // history or node only if neither was bound by `&mut`, which unshares both.
         scope::unattended(|| unsafe { launch.program.run(&run) });

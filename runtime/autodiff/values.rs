@@ -89,12 +89,23 @@ impl History {
     /// Ends the history. What is still needed of it is saved without a copy.
     pub fn end(&mut self, history: Id) -> Option<Undo> {
         let (cells, needed) = (self.cells.take()?, std::mem::take(&mut self.needed));
+        if !needed.is_empty() {
+            cells.set_aside();
+        }
         (!needed.is_empty()).then(|| Undo { history, saved: Saved::Whole(cells) })
+    }
+
+    /// Gives up the cells, which the tape or a field may still hold.
+    pub fn release(&mut self) {
+        self.cells.take().filter(|cells| cells.holders() > 1).inspect(Buffer::set_aside);
     }
 
     pub fn restore(&mut self, saved: &Saved) {
         match saved {
-            Saved::Whole(cells) => self.cells = Some(cells.clone()),
+            Saved::Whole(cells) => {
+                self.release();
+                self.cells = Some(cells.clone());
+            }
             Saved::Part(excerpt) => excerpt.restore(self.cells_mut()),
         }
     }

@@ -124,10 +124,14 @@ impl Buffer {
         self.form
     }
 
-    /// Of the cells, or of the active blocks.
+    /// Of the cells, or of the active blocks and their table.
     pub fn bytes(&self) -> usize {
-        let active = |blocks: &super::Blocks| blocks.active().len() * blocks.block_bytes();
-        self.addresses().blocks().map_or_else(|| self.form.bytes(), active)
+        self.addresses().blocks().map_or_else(|| self.form.bytes(), super::Blocks::needed_bytes)
+    }
+
+    /// For cells that will not be used for some time. Sparse ones would hold a whole pool on a GPU.
+    pub fn set_aside(&self) {
+        self.addresses().blocks().inspect(|blocks| blocks.leave_device());
     }
 
     pub fn identity(&self) -> Identity {

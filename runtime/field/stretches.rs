@@ -140,7 +140,7 @@ pub(super) unsafe fn is_zero((at, first): Start, record: Record, len: usize) -> 
 /// starts in its element.
 ///
 /// # Safety
-/// Both have the same shape and such a part. Nothing else uses `to` or writes `from`.
+/// Both have the same shape and such a part, and are apart. Nothing else uses `to` or writes `from`.
 #[track_caller]
 pub(super) unsafe fn assign(to: Start, from: (Addresses, usize, Record), part: Record, cells: Range<usize>) {
     let ((to, to_offset), (from, from_offset, whole)) = (to, from);

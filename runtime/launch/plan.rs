@@ -55,7 +55,8 @@ pub(super) struct Target {
     pub times: u64,
 }
 
-// SAFETY: `at` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone.
+// SAFETY: `at` is only used for atomic accesses, or by `Copies::merge` for cells that one thread has alone. Any
+// thread may follow it to sparse blocks, which are `Sync`.
 unsafe impl Sync for Target {}
 
 // SAFETY: a suspect's pointers only name a field, and are never followed.

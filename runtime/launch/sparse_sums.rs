@@ -43,7 +43,8 @@ impl<'a> SparseSums<'a> {
             for &Leaf { offset, kind, .. } in &self.target.leaves {
                 let ([to, from], cells) =
                     (starts.map(|start| sums.addresses(start).part(offset).base), sums.tiling.block_cells());
-                // SAFETY: both are planes of this leaf, the sums are this thread's, and a target is writable.
+                // SAFETY: both are planes of this leaf, the sums are this thread's, and a target is writable. No sum
+                // is lost, since it is this block's turn.
                 unsafe {
                     match (kind.class, kind.size) {
                         (Class::Float, 4) => add::<f32>(to, from, cells),

@@ -80,7 +80,8 @@ impl<T: Element, const N: usize> Term for Current<'_, T, N> {
     }
 
     fn cellwise(&self) -> Result<Frame, Error> {
-        Ok(Frame::of(&Out::of(self.0).1))
+        let target = &Out::of(self.0).1;
+        target.may_be_target().map(|()| Frame::of(target))
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {

@@ -112,7 +112,10 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     fn changed<const R: usize>(&mut self, change: Change<N>) -> SliceMut<'_, T, N, R> {
         SliceMut {
-            window: Frame::of(self).entire().and_then(|frame| Window::whole(frame).changed(change)),
+            window: self
+                .may_be_target()
+                .and_then(|()| Frame::of(self).entire())
+                .and_then(|frame| Window::whole(frame).changed(change)),
             field: self,
         }
     }

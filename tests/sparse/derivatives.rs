@@ -190,6 +190,26 @@ fn creep(from: &mut Line, to: &mut Line) {
     }
 }
 
+#[kernel(grad, sparse)]
+fn square_first(a: &mut Line) {
+    a[0] = a[0] * a[0];
+}
+
+#[test]
+fn the_tables_of_saved_copies_count_and_are_small() {
+    let mut a = Line::builder([1 << 30]).layout(Layout::sparse([128])).pool(4).needs_grad().build().unwrap();
+    a.set([0], 1.0);
+    let tape = Tape::record(|| (0..10).for_each(|_| square_first(&mut a)));
+    let each = a.allocated_bytes();
+    assert!(
+        each < 50_000 && (9 * each..11 * each).contains(&tape.saved_bytes()),
+        "{each}, {}",
+        tape.saved_bytes()
+    );
+    tape.backward_with(&a, &no_grad(|| a.clone())).unwrap();
+    assert_eq!(a.grad().get([0]), 1024.0);
+}
+
 fn sparse_line() -> Line {
     Line::builder([100]).layout(Layout::sparse([4])).build().unwrap()
 }

@@ -46,6 +46,27 @@ fn blocks_are_counted_queried_deactivated_and_reused() {
 }
 
 #[test]
+fn blocks_that_come_and_go_one_by_one_are_listed_once() {
+    let (mut line, mut model) = (sparse::<i32, 1>([1 << 24], [4]), std::collections::BTreeMap::new());
+    for k in 0..2000 {
+        let first = 4 * 70_001 * crate::support::scrambled(k, 40);
+        assert_eq!(line.is_active([first + 3]), model.contains_key(&first));
+        if model.remove(&first).is_some() {
+            line.deactivate([first + 1]);
+        } else {
+            line.set([first], line.get([first]) + k);
+            model.insert(first, k);
+        }
+        if k % 97 == 0 {
+            assert_eq!(line.active_blocks(), model.len());
+        } else if k % 301 == 0 {
+            line.shrink_to_fit();
+        }
+    }
+    assert!(line.active_cells().step_by(4).map(|(index, value)| (index[0], value)).eq(model));
+}
+
+#[test]
 fn a_sparse_field_is_a_value() {
     let mut grid = sparse::<(u8, f32), 2>([5, 6], [2, 4]);
     grid.set([4, 5], (1, 2.0));
@@ -119,7 +140,9 @@ fn what_needs_dense_cells_says_so() {
         panic_of(|| grid.view().sum()),
         panic_of(|| grid.view_mut().fill(1.0)),
         panic_of(|| grid.as_ptr()),
-        panic_of(|| grid.assign(&ones)),
+        grid.try_assign(&ones).unwrap_err().to_string(),
+        panic_of(|| grid.update(|x| matmul(x.t(), x))),
+        panic_of(|| grid += &ones),
         panic_of(|| grid.assign(matmul(&ones, &ones))),
         panic_of(|| grid.slice_axis_mut(0, 0..4).assign(&ones)),
     ];

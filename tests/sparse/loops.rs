@@ -133,6 +133,29 @@ fn sums_have_the_same_bits_on_any_number_of_threads() {
     });
 }
 
+#[kernel(sparse)]
+fn fold_rows(values: &Field<f32, 1>, rows: &mut Field<f32, 2>) {
+    for i in values.indices() {
+        // Enough work to be shared, and so logged. Lanes of the first and third rows are one run.
+        rows[[((i / 8 + 1) & !1) % 64, i % 8]] += values[i].sin().exp().atan().ln().cos().tanh();
+    }
+}
+
+#[test]
+fn lanes_that_share_a_cell_add_in_one_order() {
+    each_unchecked(|on| {
+        let values = on.field([LARGE], |[i]| scrambled(i, 1000) as f32);
+        let total: f64 =
+            values.to_vec().iter().map(|&x| f64::from(x).sin().exp().atan().ln().cos().tanh()).sum();
+        let rows = same_on_any_pool_of(on, || {
+            let mut rows = sparse(on, [0; 2], [64, 8], [8, 8]);
+            fold_rows(&values, &mut rows);
+            rows.to_vec()
+        });
+        assert!((rows.iter().map(|&sum| f64::from(sum)).sum::<f64>() / total - 1.0).abs() < 1e-4);
+    });
+}
+
 #[func]
 fn around(u: &Field<f32, 3>, p: IVec3) -> f32 {
     u[p + ivec3(1, 0, 0)]

@@ -5,26 +5,24 @@
 //!    someone who has the blocks alone may do.
 //! 3. The blocks count only once [`Blocks::on_host`] has been called, since a GPU may have newer ones.
 
+use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::resident::Abroad;
 use super::slabs::Slabs;
+use super::table::Table;
 use super::{ActiveBlocks, Tiling};
 use crate::field::allocation::Allocation;
 use crate::field::geometry::{Record, Refusal, byte_count};
 use crate::gpu::lock;
 use crate::value::planes::Addresses;
 
-/// The table has two levels, so that its size follows the active blocks too.
-const PAGE: usize = 256;
-type Page = [AtomicPtr<u8>; PAGE];
-
 pub(crate) struct Blocks {
     pub tiling: Tiling,
     pub(in crate::field) record: Record,
-    pages: Box<[AtomicPtr<Page>]>,
+    /// Only someone who has the blocks alone replaces it.
+    table: UnsafeCell<Table>,
     /// What an inactive block reads as. Nothing writes it.
     zeros: (Allocation, NonNull<u8>),
     state: Mutex<State>,
@@ -37,27 +35,23 @@ unsafe impl Send for Blocks {}
 unsafe impl Sync for Blocks {}
 
 struct State {
-    /// In no order.
+    /// In no order. Until it is pruned, it may have blocks that were deactivated, and some twice.
     active: Vec<u32>,
+    /// How many have been deactivated since.
+    stale: usize,
     sorted: Option<Arc<ActiveBlocks>>,
     /// It keeps the blocks that are deactivated for the next to be activated.
     memory: Slabs,
-    /// The pages that exist.
-    pages: Vec<u32>,
 }
 
 impl Blocks {
     pub(in crate::field) fn new(tiling: Tiling, record: Record) -> Result<Self, Refusal> {
         let bytes = byte_count(record.bytes, tiling.block_cells())?;
         let zeros = Allocation::new::<true>(bytes).ok_or(Refusal::OutOfMemory { bytes })?;
-        let state = Mutex::new(State {
-            active: Vec::new(),
-            sorted: None,
-            memory: Slabs::new(bytes),
-            pages: Vec::new(),
-        });
-        let pages = null_pages(tiling.blocks().div_ceil(PAGE));
-        Ok(Blocks { tiling, record, pages, zeros, state, abroad: Abroad::default() })
+        let state =
+            Mutex::new(State { active: Vec::new(), sorted: None, memory: Slabs::new(bytes), stale: 0 });
+        let table = UnsafeCell::new(Table::new(tiling.blocks()));
+        Ok(Blocks { tiling, record, table, zeros, state, abroad: Abroad::default() })
     }
 
     /// Others of the same kind, none of them active.
@@ -79,10 +73,14 @@ impl Blocks {
     }
 
     #[inline(always)]
+    fn table(&self) -> &Table {
+        // SAFETY: only `retain` and `compact` replace it, and by their contracts nobody else is using the blocks then.
+        unsafe { &*self.table.get() }
+    }
+
+    #[inline(always)]
     pub fn find(&self, block: u32) -> Option<NonNull<u8>> {
-        let page = self.pages[block as usize / PAGE].load(Ordering::Acquire);
-        // SAFETY: a page lives as long as its blocks do.
-        NonNull::new(unsafe { page.as_ref() }?[block as usize % PAGE].load(Ordering::Acquire))
+        self.table().get(block)[0]
     }
 
     /// The start of a block, for reading only.
@@ -91,10 +89,11 @@ impl Blocks {
         self.find(block).unwrap_or(self.zeros()).as_ptr()
     }
 
-    /// The start of the block after this one, if that is active and is found at little cost.
+    /// The start of a block, which with `ACTIVATES` can be written, and perhaps that of the next one.
     #[inline(always)]
-    pub fn next(&self, block: u32) -> Option<NonNull<u8>> {
-        self.find(block / PAGE as u32 * PAGE as u32 + (block + 1) % PAGE as u32)
+    pub fn with_next<const ACTIVATES: bool>(&self, block: u32) -> (*mut u8, Option<NonNull<u8>>) {
+        let [found, next] = self.table().get(block);
+        (found.unwrap_or_else(|| if ACTIVATES { self.add(block) } else { self.zeros() }).as_ptr(), next)
     }
 
     /// The start of a block that is active from now on.
@@ -120,34 +119,28 @@ impl Blocks {
             state.memory.give([new]);
             return sooner;
         }
-        let slot = &self.pages[block as usize / PAGE];
-        if slot.load(Ordering::Relaxed).is_null() {
-            slot.store(
-                Box::into_raw(Box::new([const { AtomicPtr::new(ptr::null_mut()) }; PAGE])),
-                Ordering::Release,
-            );
-            state.pages.push(block / PAGE as u32);
-        }
-        self.entry(block).store(new.as_ptr(), Ordering::Release);
+        self.table().replace(block, Some(new));
         state.active.push(block);
         state.sorted = None;
         new
     }
 
-    fn entry(&self, block: u32) -> &AtomicPtr<u8> {
-        // SAFETY: as in `find`.
-        let page = unsafe { self.pages[block as usize / PAGE].load(Ordering::Acquire).as_ref() };
-        &page.expect("fieldloom bug: an active block has no page")[block as usize % PAGE]
+    /// Leaves each active block once in the list, in ascending order.
+    fn prune(&self, State { active, stale, .. }: &mut State) {
+        active.sort_unstable();
+        if std::mem::take(stale) > 0 {
+            active.dedup();
+            active.retain(|&block| self.find(block).is_some());
+        }
     }
 
     /// Those that are active on the host.
     pub(super) fn active_on_host(&self) -> Arc<ActiveBlocks> {
-        let State { active, sorted, .. } = &mut *lock(&self.state);
-        let sort = || {
-            active.sort_unstable();
-            Arc::new(ActiveBlocks::new(active.clone()))
-        };
-        sorted.get_or_insert_with(sort).clone()
+        let state = &mut *lock(&self.state);
+        if state.sorted.is_none() {
+            self.prune(state);
+        }
+        state.sorted.get_or_insert_with(|| Arc::new(ActiveBlocks::new(state.active.clone()))).clone()
     }
 
     /// Deactivates the blocks on the host for which `keep` is false.
@@ -155,32 +148,31 @@ impl Blocks {
     /// # Safety
     /// Nobody else uses these blocks, or holds the address of one.
     pub(super) unsafe fn retain(&self, mut keep: impl FnMut(u32) -> bool) {
-        let State { active, sorted, memory, pages } = &mut *lock(&self.state);
+        let state = &mut *lock(&self.state);
+        self.prune(state);
+        let State { active, sorted, memory, .. } = state;
         *sorted = None;
-        active.retain(|&block| {
-            let stays = keep(block);
-            if !stays {
-                memory.give(NonNull::new(self.entry(block).swap(ptr::null_mut(), Ordering::Relaxed)));
-            }
-            stays
-        });
+        memory.give(
+            active
+                .extract_if(.., |block| !keep(*block))
+                .filter_map(|block| self.table().replace(block, None)),
+        );
         if active.is_empty() {
             memory.tidy();
-            for page in pages.drain(..) {
-                // SAFETY: `add` made the page from a box, and the caller rules out other users.
-                drop(unsafe {
-                    Box::from_raw(self.pages[page as usize].swap(ptr::null_mut(), Ordering::Relaxed))
-                });
-            }
+            // SAFETY: the caller rules out other users of the table.
+            unsafe { *self.table.get() = Table::new(self.tiling.blocks()) };
         }
     }
 
     /// # Safety
     /// As for [`Blocks::retain`].
     pub(super) unsafe fn deactivate(&self, block: u32) {
-        if self.find(block).is_some() {
-            // SAFETY: passed on to the caller.
-            unsafe { self.retain(|other| other != block) }
+        let (state, Some(memory)) = (&mut *lock(&self.state), self.find(block)) else { return };
+        self.table().replace(block, None);
+        state.memory.give([memory]);
+        (state.sorted, state.stale) = (None, state.stale + 1);
+        if 2 * state.stale > state.active.len() {
+            self.prune(state);
         }
     }
 
@@ -195,48 +187,38 @@ impl Blocks {
     /// # Safety
     /// As for [`Blocks::retain`].
     pub(super) unsafe fn compact(&self) {
-        let (State { active, memory, .. }, bytes) = (&mut *lock(&self.state), self.block_bytes());
-        let mut fitting = Slabs::new(bytes);
-        if !active.is_empty() && fitting.reserve(active.len()).is_none() {
+        let (state, bytes) = (&mut *lock(&self.state), self.block_bytes());
+        self.prune(state);
+        let (mut memory, table) = (Slabs::new(bytes), Table::new(self.tiling.blocks()));
+        if !state.active.is_empty() && memory.reserve(state.active.len()).is_none() {
             return;
         }
-        active.sort_unstable();
-        active.shrink_to_fit();
-        for entry in active.iter().map(|&block| self.entry(block)) {
-            let new = fitting.take().expect("there is one for each").as_ptr();
+        for &block in &state.active {
+            let new = memory.take().expect("there is one for each");
             // SAFETY: both are whole blocks, and the caller rules out other users.
-            unsafe { new.copy_from(entry.swap(new, Ordering::Relaxed), bytes) };
+            unsafe { new.as_ptr().copy_from(self.read(block), bytes) };
+            table.replace(block, Some(new));
         }
-        *memory = fitting;
+        // SAFETY: the caller rules out other users of the table.
+        unsafe { *self.table.get() = table };
+        state.memory = memory;
+        state.active.shrink_to_fit();
     }
 
     pub fn block_bytes(&self) -> usize {
         self.record.bytes * self.tiling.block_cells()
     }
 
+    /// What the active blocks need, with their table. It depends on nothing but which they are.
+    #[track_caller]
+    pub fn needed_bytes(&self) -> usize {
+        let active = self.active();
+        (1 + active.len()) * self.block_bytes() + self.table().root_bytes() + active.table_bytes
+    }
+
     /// All that the host holds for them.
     pub(super) fn allocated_bytes(&self) -> usize {
-        let State { active, memory, pages, .. } = &*lock(&self.state);
-        let table = size_of_val(&*self.pages) + pages.len() * size_of::<Page>();
-        self.block_bytes()
-            + memory.bytes()
-            + table
-            + size_of::<u32>() * (active.capacity() + pages.capacity())
+        let State { active, memory, .. } = &*lock(&self.state);
+        self.block_bytes() + memory.bytes() + self.table().bytes() + size_of::<u32>() * active.capacity()
     }
-}
-
-impl Drop for Blocks {
-    fn drop(&mut self) {
-        for &page in &lock(&self.state).pages {
-            // SAFETY: `add` made the page from a box.
-            drop(unsafe { Box::from_raw(*self.pages[page as usize].get_mut()) });
-        }
-    }
-}
-
-/// A table of null pointers, whose memory is not touched until it is used.
-fn null_pages(count: usize) -> Box<[AtomicPtr<Page>]> {
-    let zeros = Box::into_raw(vec![0usize; count].into_boxed_slice());
-    // SAFETY: an atomic pointer has the size and the alignment of a `usize`, and zero is null.
-    unsafe { Box::from_raw(zeros as *mut [AtomicPtr<Page>]) }
 }

@@ -7,6 +7,7 @@
 mod blocks;
 mod resident;
 mod slabs;
+mod table;
 mod tiling;
 
 pub(crate) use blocks::Blocks;
@@ -59,7 +60,7 @@ impl<T, const N: usize> Field<T, N> {
     #[track_caller]
     pub fn is_active(&self, index: impl Into<[i32; N]>) -> bool {
         let is_in =
-            |blocks: &Blocks, cell| blocks.active().binary_search(&blocks.tiling.place(cell).0).is_ok();
+            |blocks: &Blocks, cell| blocks.on_host(Need::Read).find(blocks.tiling.place(cell).0).is_some();
         self.shape
             .cell(index.into())
             .is_some_and(|cell| self.blocks().is_none_or(|blocks| is_in(blocks, cell)))
@@ -70,6 +71,13 @@ impl<T, const N: usize> Field<T, N> {
     pub fn allocated_bytes(&self) -> usize {
         let geometry = self.storage.memory().geometry();
         self.blocks().map_or(geometry.len * geometry.record.bytes, Blocks::allocated_bytes)
+    }
+
+    /// Refuses a sparse field as the target of an expression.
+    pub(crate) fn may_be_target(&self) -> Result<(), Error> {
+        let reason = "an expression writes every cell, so its target cannot be sparse; write a `#[kernel(sparse)]`, or \
+                      make a dense copy with `to_layout(Layout::Soa)`";
+        if self.is_sparse() { Err(Error::InvalidInput { reason: reason.into() }) } else { Ok(()) }
     }
 
     /// Refuses an `operation` that needs every cell of a sparse field at once, if that is out of proportion.

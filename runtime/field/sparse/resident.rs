@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::Blocks;
+use super::table::Table;
 use crate::error::Error;
 use crate::field::Layout;
 use crate::field::geometry::Record;
@@ -20,17 +21,20 @@ use crate::value::planes::Addresses;
 const DEFAULT_POOL_BYTES: usize = 64 << 20;
 
 /// The numbers of the blocks that were active at some time, in ascending order.
-pub(crate) struct ActiveBlocks(Memory);
+pub(crate) struct ActiveBlocks {
+    numbers: Memory,
+    pub(super) table_bytes: usize,
+}
 
 impl ActiveBlocks {
     pub(super) fn new(blocks: Vec<u32>) -> Self {
-        let len = blocks.len();
-        ActiveBlocks(Memory::adopt(blocks, 0, len))
+        let (len, table_bytes) = (blocks.len(), Table::bytes_for(&blocks));
+        ActiveBlocks { numbers: Memory::adopt(blocks, 0, len), table_bytes }
     }
 
     /// For reading only.
     pub fn addresses(&self) -> Addresses {
-        self.0.addresses()
+        self.numbers.addresses()
     }
 }
 
@@ -40,7 +44,7 @@ impl std::ops::Deref for ActiveBlocks {
     #[inline]
     fn deref(&self) -> &[u32] {
         // SAFETY: the memory is a vector's, and nothing ever writes it, so the host's copy stays current.
-        unsafe { std::slice::from_raw_parts(self.addresses().base.cast(), self.0.geometry().len) }
+        unsafe { std::slice::from_raw_parts(self.addresses().base.cast(), self.numbers.geometry().len) }
     }
 }
 
@@ -120,6 +124,12 @@ impl Blocks {
             *copy = None;
             self.abroad.exists.store(false, Ordering::Release);
         }
+    }
+
+    /// Gives a GPU its pool back, and changes no value. A launch that is using the pool keeps it until it ends.
+    #[track_caller]
+    pub fn leave_device(&self) {
+        self.on_host(Need::Change);
     }
 
     /// Forgets what a GPU has, for a writer that needs none of it.

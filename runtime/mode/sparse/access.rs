@@ -117,7 +117,7 @@ impl<M: Spill> Spot<M> {
 
     #[inline(always)]
     fn blocks(&self) -> &Blocks {
-        // SAFETY: a view has shifts only if its storage, and that of its derivatives, is sparse.
+        // SAFETY: a view has shifts only if its field is sparse, and a tape gives each slot storage of the field's form.
         unsafe { self.planes.at.blocks_unchecked() }
     }
 
@@ -143,14 +143,19 @@ impl<M: Spill> Spot<M> {
         for _ in 0..if M::LANES == 1 { 1 } else { MOST_RUNS } {
             let lane = left.trailing_zeros() as usize;
             let (block, first) = (block_of(lane), first_of(lane));
-            let bits = left & same(cx, self.block, block) & same(cx, firsts, first);
-            let base = if ACTIVATES { blocks.activate(block as u32) } else { blocks.read(block as u32) };
+            let in_block = left & same(cx, self.block, block);
+            let mut bits = in_block & same(cx, firsts, first);
+            if ACTIVATES {
+                // Lanes that may share a cell write in their order, as they do one by one or through a log.
+                bits &= ((in_block & !bits) & (in_block & !bits).wrapping_neg()).wrapping_sub(1);
+            }
+            let (base, next) = blocks.with_next::<ACTIVATES>(block as u32);
             let (lanes, at) =
                 (cx.with_bits(bits), Addresses { base, plane, step: 0, home: std::ptr::null() });
             // Blocks are visited in order, and the processor cannot guess where the next one is.
             if const { M::LANES > 1 }
                 && left == cx.bits()
-                && let Some(next) = blocks.next(block as u32)
+                && let Some(next) = next
             {
                 let next = Addresses { base: next.as_ptr(), ..at }.part(self.offset);
                 planes::walk(&mut T::blank(cx), Prefetch(cx, next, first as isize));
@@ -223,7 +228,7 @@ impl<M: Spill> Spot<M> {
     pub unsafe fn take<T: Element>(&self, cx: &M) -> V<T, M> {
         self.planes.check_writable(cx.task(), self.mention);
         let (blocks, mut value) = (self.blocks(), T::blank(cx));
-        // Of lanes that share a cell, the first run's finds its value. Any one will do, as they stored the same.
+        // Of lanes that share a cell, the first finds its value. Any one will do, as they stored the same.
         let left = self.each_run::<true, T>(
             cx,
             blocks,
@@ -356,7 +361,8 @@ impl<M: Spill> Leaves<M> for Load<'_, M> {
     #[inline(always)]
     fn leaf<S: Prim>(&mut self, value: &mut V<S, M>, offset: usize) {
         let Load(cx, cells) = *self;
-        // SAFETY: every lane has a cell of some block, whose leaf at `offset` is an `S`.
+        // SAFETY: lanes that are off have the block of zeros, and `within` is masked in all. So every lane has a cell of
+        // some block, whose leaf at `offset` is an `S`.
         *value = cx.assemble(|lane| unsafe { relaxed::load(cells.leaf::<S>(lane, offset)) });
     }
 }
