@@ -29,6 +29,7 @@ pub mod tensor;
 pub mod tutorial;
 #[allow(missing_docs)]
 mod value;
+mod world;
 
 #[doc(hidden)]
 #[path = "private.rs"]

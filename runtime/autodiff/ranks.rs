@@ -14,11 +14,11 @@ use super::journal::{Journal, Launch, Step};
 use super::lineage::{Access, Named};
 use super::scope::{self, Context, Direction};
 use super::session::Session;
-use crate::distributed::{fingerprint, together};
 use crate::error::Error;
 use crate::field::{Buffer, Cells, Field, Form, Runs};
 use crate::launch::{Abilities, Program, Run, Way};
 use crate::value::Element;
+use crate::world::together;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -288,7 +288,7 @@ pub(super) fn start_together<T: Element, const N: usize>(
             _ => format!(
                 "{} values with the hash {:x}",
                 if kind.is_some() { "tracked" } else { "constant" },
-                fingerprint(output)
+                output.fingerprint()
             ),
         };
         if let Some(difference) = call.difference(&own) {

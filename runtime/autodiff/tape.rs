@@ -13,10 +13,10 @@ use super::journal::Journal;
 use super::lineage::{Access, Author, Gradient, Past, Stamp, lock};
 use super::ranks::{self, Start};
 use super::scope::{self, Context, Direction, Opened, Scope};
-use crate::distributed::together;
 use crate::error::{Error, or_panic};
 use crate::field::{Buffer, Field};
 use crate::value::{Element, Real};
+use crate::world::together;
 
 /// A recording of launches and host writes, from which gradients are computed.
 ///

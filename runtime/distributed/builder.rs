@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::call::{WORLD, together};
 use super::{Domain, Split};
 use crate::error::Error;
 use crate::field::Subgrid;
+use crate::world::{WORLD, together};
 
 /// The options for a new domain, from [`Domain::builder`].
 #[derive(Clone, Debug)]

@@ -8,11 +8,11 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError};
 
 use super::Domain;
-use super::call::{Call, WORLD};
 use super::split::{Region, steps};
 use crate::autodiff::{self, Collective, Role};
 use crate::field::{Cells, Field, Runs};
 use crate::value::Element;
+use crate::world::{Call, WORLD};
 
 /// What goes to one rank and what comes from it, which may be this one.
 #[derive(Default)]

@@ -5,13 +5,13 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::call::{Call, WORLD, together};
 use super::{Domain, element};
 use crate::error::{Error, or_panic};
 use crate::field::Field;
 use crate::io::file::failed;
 use crate::io::npy::boxes::{self, BoxWriter};
 use crate::value::Element;
+use crate::world::{Call, WORLD, together};
 
 /// On rank 0, gives `take` the bytes of each rank in turn. All ranks have agreed on the call.
 fn collect(call: &mut Call, own: impl FnOnce() -> Vec<u8>, mut take: impl FnMut(usize, Vec<u8>)) {

@@ -4,11 +4,8 @@
 //! the same program runs as one rank.
 
 mod builder;
-mod call;
 mod exchange;
 mod files;
-#[cfg_attr(not(feature = "mpi"), path = "no_link.rs")]
-mod link;
 mod reduce;
 mod split;
 
@@ -22,10 +19,8 @@ use crate::error::or_panic;
 use crate::field::{Field, FieldBuilder, Subgrid};
 use crate::kernel;
 use crate::value::Element;
+use crate::world::WORLD;
 pub use builder::DomainBuilder;
-use call::WORLD;
-pub(crate) use call::together;
-pub(crate) use reduce::fingerprint;
 use split::Split;
 
 /// A grid of rank `N` that is split over all the ranks of a job, one box for each.

@@ -2,11 +2,9 @@
 //!
 //! Of a value that all ranks hold, each has a share of the gradient (`autodiff::ranks`). So every adjoint here adds up shares.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::call::{Call, together};
 use super::{Domain, contents, element};
 use crate::autodiff::{Collective, Role};
 use crate::field::{Cells, Field, Runs};
@@ -15,6 +13,7 @@ use crate::math::Linear;
 use crate::mode::One;
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, Scalar, V, op};
+use crate::world::{Call, together};
 
 /// Packed numbers: as many of the first type as there are cells, then of the next.
 struct Numbers {
@@ -189,14 +188,6 @@ fn reduce_field<T: Element, const K: usize>(method: &str, code: u8, field: &mut 
     });
 }
 
-/// A number that differs, in all likelihood, if any bit of the cells does.
-pub(crate) fn fingerprint<T: Element, const K: usize>(field: &Field<T, K>) -> u64 {
-    let (mut bytes, mut hasher) = (Vec::new(), DefaultHasher::new());
-    field.pack(&[Range { start: 0, end: field.len() }], &mut bytes);
-    bytes.hash(&mut hasher);
-    hasher.finish()
-}
-
 macro_rules! reductions {
     ($($name:ident $of_field:ident $code:ident $what:literal $note:literal $slope:literal;)*) => { $(
         #[doc = concat!("Returns ", $what, " of one number, vector or matrix from each rank, component by component. ", $note)]
@@ -247,7 +238,7 @@ impl<const N: usize> Domain<N> {
     #[must_use = "only what is computed from the returned field has its gradient added up"]
     pub fn share<T: Element, const K: usize>(&self, parameter: &Field<T, K>) -> Field<T, K> {
         let (what, mut shared) = (describe("share", parameter), parameter.clone());
-        let own = format!("values with the hash {:x}", fingerprint(parameter));
+        let own = format!("values with the hash {:x}", parameter.fingerprint());
         if let Some(difference) = together(&what, |call| call.difference(&own)) {
             panic!(
                 "{what} needs the same values on every rank, and {difference}; compute them from the same seed or file"

@@ -2,6 +2,7 @@
 //!
 //! The bytes hold the first leaf of every cell in the runs, then the next leaf. So they do not depend on the layout.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -27,6 +28,14 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub(crate) fn pack(&self, runs: &Runs, out: &mut Vec<u8>) {
         // SAFETY: nothing writes a field while it is borrowed, and `pack` only reads.
         unsafe { Cells::new(self.storage.addresses(), self.form()) }.pack(runs, out);
+    }
+
+    /// A number that differs, in all likelihood, if any bit of the cells does.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let (mut bytes, mut hasher) = (Vec::new(), DefaultHasher::new());
+        self.pack(&[Range { start: 0, end: self.len() }], &mut bytes);
+        bytes.hash(&mut hasher);
+        hasher.finish()
     }
 
     /// Unpacks into a field that no tape has met.

@@ -17,14 +17,14 @@ const LAUNCHERS: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"];
 /// After so many polls in vain, a rank offers its core to the one that it may be waiting for.
 const PATIENCE: u32 = 256;
 
-pub(super) struct World {
+pub(crate) struct World {
     pub rank: usize,
     pub ranks: usize,
     link: Option<&'static Mutex<Link>>,
     post: Mutex<Post>,
 }
 
-pub(super) static WORLD: LazyLock<World> = LazyLock::new(|| {
+pub(crate) static WORLD: LazyLock<World> = LazyLock::new(|| {
     let opened = Link::open(LAUNCHERS.iter().any(|name| std::env::var_os(name).is_some()));
     let (link, rank, ranks) = opened.map_or((None, 0, 1), |(link, rank, ranks)| (Some(link), rank, ranks));
     World { rank, ranks, link, post: Mutex::default() }
