@@ -1,5 +1,11 @@
 #![doc = include_str!("../docs/tutorial/links.md")]
 #![doc = include_str!("../docs/tutorial/README.md")]
+//!
+//! # Stability
+//!
+//! What this reference shows is the public interface, together with the types of `ndarray` and `mint` in it. Some signatures
+//! name a type or a trait that has no page, such as the inside of an [`Expr`](tensor::Expr). Those, their members and all that
+//! is hidden may change in any release. So may the wording of errors.
 #![warn(missing_docs)]
 
 // Generated code names this crate by its own name, and `math` is generated code too.
