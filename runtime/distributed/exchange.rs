@@ -122,7 +122,7 @@ impl<const N: usize> Domain<N> {
     ///
     /// `work` is called several times. Each time, the loops of every field of this domain take only a box of the rank's
     /// cells: first those that are at least a halo's width from its neighbours, and the rest once the halo has come. So `work`
-    /// should launch kernels that do everything in such loops, and read only the same cell of what it writes. On a tape and in
+    /// should launch kernels from its own thread that do everything in such loops, and read only the same cell of what it writes. On a tape and in
     /// forward mode, the exchange comes first and `work` is called once.
     ///
     /// ```
@@ -145,12 +145,12 @@ impl<const N: usize> Domain<N> {
     ///
     /// # Panics
     ///
-    /// As `exchange` does, and if `work` makes a collective call.
+    /// As `exchange` does, and if `work` makes a collective call or launches on `field` from another thread.
     #[track_caller]
     pub fn overlap<T: Element>(&self, field: &mut Field<T, N>, mut work: impl FnMut(&Field<T, N>)) {
         let mut within = |region: &Region<N>, field: &Field<T, N>| {
             if !region.iter().any(Range::is_empty) {
-                self.subgrid.narrowed(region, || work(field));
+                field.confined(|| self.subgrid.narrowed(region, || work(field)));
             }
         };
         if autodiff::is_in_scope() {

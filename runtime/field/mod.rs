@@ -214,7 +214,7 @@ impl<T: Element, const N: usize> Field<T, N> {
             strides: self.shape.strides(),
             extents: self.shape.extents(),
             origin: self.shape.origin(),
-            subgrid: self.subgrid(),
+            subgrid: self.subgrid_at_launch(),
             name: self.name(),
             engine: self.device.engine(),
         }

@@ -129,8 +129,8 @@ pub(super) fn pairs(
 /// The stretch has `len` cells with this record, and nothing writes them.
 pub(super) unsafe fn is_zero((at, first): Start, record: Record, len: usize) -> bool {
     let mut is_zero = true;
-    // SAFETY: passed on to the caller.
     (record.leaves)(&mut |leaf| {
+        // SAFETY: passed on to the caller.
         is_zero = is_zero && unsafe { Run::of(at, leaf, first).is_zero(leaf.bytes, len) }
     });
     is_zero

@@ -7,10 +7,12 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
 use super::Field;
 use super::shape::{MAX_RANK, Shape, row_major};
 use crate::error::Error;
+use crate::gpu::{Finally, lock};
 use crate::value::Element;
 
 /// What a question about an axis refers to. For an ordinary field, all are the same.
@@ -38,6 +40,9 @@ thread_local! {
     /// A subgrid, and what stands in for it on this thread.
     static NARROWED: Cell<Option<(&'static Subgrid, Subgrid)>> = const { Cell::new(None) };
 }
+
+/// The addresses of the fields whose halos are on their way, each with the only thread whose loops leave those out.
+static CONFINED: Mutex<Vec<(usize, ThreadId)>> = Mutex::new(Vec::new());
 
 impl Subgrid {
     /// For each axis, the rank's own indices, the grid's extent and whether it is periodic. Equal subgrids share one
@@ -90,6 +95,30 @@ impl<T, const N: usize> Field<T, N> {
     #[inline]
     pub(crate) fn subgrid(&self) -> Option<&'static Subgrid> {
         self.shape.subgrid
+    }
+
+    /// Runs `work`, during which a launch on this field from another thread panics.
+    pub(crate) fn confined(&self, work: impl FnOnce()) {
+        let entry = (std::ptr::from_ref(self).addr(), thread::current().id());
+        lock(&CONFINED).push(entry);
+        let _end = Finally(|| lock(&CONFINED).retain(|&other| other != entry));
+        work();
+    }
+
+    /// The subgrid, for a launch.
+    #[inline]
+    pub(super) fn subgrid_at_launch(&self) -> Option<&'static Subgrid> {
+        #[cold]
+        fn check_thread(field: usize) {
+            let is_elsewhere =
+                lock(&CONFINED).iter().any(|entry| entry.0 == field && entry.1 != thread::current().id());
+            assert!(
+                !is_elsewhere,
+                "the work of `overlap` launches a kernel from another thread, which would take all cells each time; \
+                 call it directly, and put `pool.install` around `overlap` instead. Nothing has run"
+            );
+        }
+        self.subgrid().inspect(|_| check_thread(std::ptr::from_ref(self).addr()))
     }
 
     /// The stored cells cover the subgrid's own.

@@ -119,7 +119,7 @@ impl<'a, T: Element, const N: usize> Term for &'a Field<T, N> {
     }
 
     fn cellwise(&self) -> Result<Frame, Error> {
-        Ok(Frame::of(self))
+        self.may_densify("a tensor expression").map(|()| Frame::of(self))
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {
@@ -143,7 +143,7 @@ impl<T: Element, const N: usize> Term for Field<T, N> {
     }
 
     fn cellwise(&self) -> Result<Frame, Error> {
-        Ok(Frame::of(self))
+        self.may_densify("a tensor expression").map(|()| Frame::of(self))
     }
 
     fn lower(self, cx: Lowering) -> Result<Self::Node, Error> {

@@ -93,6 +93,10 @@ pub fn overlapped_work_takes_each_cell_once_and_sees_the_halo() {
                 if is_visited { value(i - 2, j - 2) + 3 * value(i + 2, j + 2) } else { 0 }
             );
         }
+        domain.overlap(&mut u, |u| {
+            let elsewhere = std::thread::scope(|scope| scope.spawn(|| add_corners(u, &mut out)).join());
+            assert!(elsewhere.unwrap_err().downcast::<&str>().unwrap().contains("from another thread"));
+        });
         domain.overlap(&mut u, |_| assert_panics(|| domain.sum(1), "the work of `overlap`"));
     }
 }
