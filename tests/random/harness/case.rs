@@ -72,6 +72,8 @@ impl<'a> Case<'a> {
         });
         let bounds = bounds.collect();
         let (harsh, steps) = (number % 2 == 1, dice.pick(&[2, 16, 16, 256]));
+        // Exact sums would have the same bits in any order, so the case for threads has fractions that round.
+        let steps = if cells > 500 { 1_000_003 } else { steps };
         let source = Source { dice, harsh, steps, tangents: false, active: false };
         Self { program, number, first, table_first, bounds, source }
     }

@@ -59,7 +59,7 @@ impl<const WIDE: bool> Real<WIDE> {
     }
 
     pub fn input(value: f64, tangent: f64) -> Self {
-        Self::new(Ball { value, tangent, mass: tangent.abs(), ..Ball::default() })
+        Self::new(Ball { value, tangent, mass: tangent.abs(), ..Self::rounded(value).ball })
     }
 
     /// The nearest float to an integer, say.
