@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use fieldloom::prelude::*;
 
-use crate::support::{Target, each_device, same_on_any_pool_of, scrambled};
+use crate::support::{Target, each_device, same_on_any_pool, same_on_any_pool_of, scrambled};
 
 /// Past the size that one thread sorts, and with a bucket past that which one thread takes.
 fn lengths(on: &Target) -> Vec<usize> {
@@ -102,4 +102,33 @@ fn every_scalar_type_has_its_order() {
     }
     check!(i8 i16 u16 u32 u64);
     each_device(|on| assert_eq!(unique(on.line(&[true, false, true])).to_vec(), [false, true]));
+}
+
+#[test]
+fn many_repeats_group_as_a_few_do() {
+    let special = [f64::NAN, -0.0, 0.0, -f64::NAN];
+    let value =
+        |i: i32| special.get(scrambled(i, 300) as usize).copied().unwrap_or(f64::from(scrambled(i, 300)));
+    // A few values are most of the input, and the rest occur once.
+    let late = |i: i32| if i % 4096 < 3800 { i % 3 } else { i };
+    let (floats, mixed) = (Field::from_fn([40_000], |[i]| value(i)), Field::from_fn([40_000], |[i]| late(i)));
+    let rows = Field::from_fn([2, 20_000], |[k, i]| if k == 0 { f64::from(i % 2) } else { value(i) });
+    let parts = |index: Field<i32, 1>, inverse: Field<i32, 1>, counts: Field<i32, 1>| {
+        [index, inverse, counts].map(|part| part.to_vec())
+    };
+    let found = same_on_any_pool(|| {
+        let (a, b, c) = (unique_all(&floats), unique_all(&mixed), unique_axis(&rows, 1).unwrap());
+        assert_eq!(unique(&mixed).to_vec(), b.values.to_vec());
+        [
+            parts(a.index, a.inverse, a.counts),
+            parts(b.index, b.inverse, b.counts),
+            parts(c.index, c.inverse, c.counts),
+        ]
+    });
+    let key = |i: i32| if value(i).is_nan() { i32::MAX } else { value(i) as i32 };
+    assert!(found[0] == grouped(&(0..40_000).map(key).collect::<Vec<_>>()));
+    assert!(found[1] == grouped(&mixed.to_vec()));
+    // A slice with a NaN equals no other.
+    let slices = (0..20_000).map(|i| (i % 2, key(i), if value(i).is_nan() { i } else { 0 }));
+    assert!(found[2] == grouped(&slices.collect::<Vec<_>>()));
 }

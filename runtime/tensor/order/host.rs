@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::key::key;
 use super::radix::{Item, SHARE, Spread, cut, each_share, sort_small, sorted};
+use super::repeats::{Repeats, digest, scramble};
 use super::{Grouping, Groups, Lines};
 use crate::autodiff::unattended;
 use crate::error::Error;
@@ -48,23 +49,51 @@ pub(super) fn groups<T: Prim>(
     lines: Lines,
     grouping: Grouping,
 ) -> Result<Groups, Error> {
-    let (cells, [outer, length, inner]) = (field.as_slice(), lines);
+    let cells = field.as_slice();
     let cells = &*cells;
     let groups = unattended(|| {
-        if outer * inner == 1 {
-            let (key_at, apart) = (|k: usize| key(cells[k]), grouping == Grouping::Slices && T::IS_FLOAT);
-            let differ = |a: usize, b: usize| apart && cells[a] != cells[b];
-            return match size_of::<T>() {
-                8 => group(&sorted::<[u32; 3]>(length, key_at), differ, grouping),
-                _ => group(&sorted::<u64>(length, key_at), differ, grouping),
-            };
-        }
-        let width = if length == 0 { 0 } else { outer * inner };
-        let columns: Vec<_> = (0..width).map(|k| k / inner * length * inner + k % inner).collect();
-        group_slices(length, &columns, |slice, column| cells[slice * inner + column])
+        of_repeats(cells, lines, grouping).unwrap_or_else(|| by_sorting(cells, lines, grouping))
     });
     let [index, inverse, counts] = groups.map(|cells| Field::adopt(cells, field.device()));
     Ok([index?, inverse?, counts?])
+}
+
+/// Where each cell of the first slice is.
+fn columns([outer, length, inner]: Lines) -> Vec<usize> {
+    let width = if length == 0 { 0 } else { outer * inner };
+    (0..width).map(|k| k / inner * length * inner + k % inner).collect()
+}
+
+/// Sorts only the first of each value, if most are repeats.
+fn of_repeats<T: Prim>(cells: &[T], lines: Lines, grouping: Grouping) -> Option<[Vec<i32>; 3]> {
+    let ([_, length, inner], columns) = (lines, columns(lines));
+    let apart = grouping == Grouping::Slices && T::IS_FLOAT;
+    let slice = |k: usize| columns.iter().map(move |column| cells[k * inner + column]);
+    let repeats = if columns.len() == 1 && size_of::<T>() <= 4 && !apart {
+        Repeats::find(length, |k| scramble(key(cells[k]) as u32), |_, _| true)
+    } else {
+        let same = |(a, b): (T, T)| if apart { a == b } else { key(a) == key(b) };
+        Repeats::find(length, |k| digest(slice(k).map(key)), |a, b| slice(a).zip(slice(b)).all(same))
+    }?;
+    let firsts: Vec<T> = repeats.firsts().flat_map(slice).collect();
+    let lines = [1, firsts.len().checked_div(columns.len())?, columns.len()];
+    Some(repeats.expand(by_sorting(&firsts, lines, grouping)))
+}
+
+fn by_sorting<T: Prim>(
+    cells: &[T],
+    lines @ [outer, length, inner]: Lines,
+    grouping: Grouping,
+) -> [Vec<i32>; 3] {
+    if outer * inner != 1 {
+        return group_slices(length, &columns(lines), |slice, column| cells[slice * inner + column]);
+    }
+    let (key_at, apart) = (|k: usize| key(cells[k]), grouping == Grouping::Slices && T::IS_FLOAT);
+    let differ = |a: usize, b: usize| apart && cells[a] != cells[b];
+    match size_of::<T>() {
+        8 => group(&sorted::<[u32; 3]>(length, key_at), differ, grouping),
+        _ => group(&sorted::<u64>(length, key_at), differ, grouping),
+    }
 }
 
 /// Sorts by as many leading columns as fit one key, given their ranges, and compares the others only in a tie.

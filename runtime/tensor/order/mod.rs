@@ -5,6 +5,7 @@ mod device;
 mod host;
 mod key;
 mod radix;
+mod repeats;
 
 use super::frame::{Axis, Frame, refusal};
 use super::term::{Term, dense};
