@@ -9,7 +9,7 @@ pub use crate::lang::iterate::{advance, begin, expect_trips, item, more, reverse
 pub use crate::lang::literal::*;
 pub use crate::lang::pass::{Adjoint, Back, Pass, Placed, Slots};
 pub use crate::lang::place::*;
-pub use crate::lang::ranges::{axis, coord, grid, range, range_inclusive};
+pub use crate::lang::ranges::{axis, coord, grid, has_at_least, range, range_inclusive};
 pub use crate::lang::receiver::*;
 pub use crate::lang::records::*;
 pub use crate::lang::search::Search;
@@ -18,7 +18,7 @@ pub use crate::lang::stack::Stack;
 pub use crate::lang::update::*;
 pub use crate::launch::{
     Abilities, Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, Role,
-    count_leaves, has_own_methods,
+    count_leaves, has_no_list, has_own_methods,
 };
 pub use crate::mode::{Dual, Mode, One, Permission, Sparse, constant_in, plain};
 pub use crate::value::{

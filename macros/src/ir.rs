@@ -388,6 +388,24 @@ pub struct Crossing {
     pub survey: Survey,
     /// Written parameters that call for a survey if a method of theirs, such as `len`, is the user's own.
     pub asked: BTreeSet<Var>,
+    /// If the loop's index only ever picks one cell of some parameters, which have no other use: those.
+    pub pointwise: BTreeSet<Var>,
+    pub pace: Pace,
+}
+
+/// How a parallel loop fares one iteration at a time.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// It only moves cells, with a few operators.
+    #[default]
+    Bare,
+    /// It does so little that this hardly counts beside a loop that walks.
+    Light,
+    /// Light, and a little better than on lanes, since none of its accesses is a run.
+    Gathers,
+    /// Better than on lanes, since each iteration walks along cells of its own and does little else.
+    Walks,
+    NeedsLanes,
 }
 
 /// A local from before the loop, or a member of one, whose updates in the loop go to `partial` instead.
@@ -419,6 +437,24 @@ impl Stmt {
             | Stmt::Unused(block)
             | Stmt::Parallel(Parallel { body: block, .. })
             | Stmt::Let(_, _, Expr::ShortCircuit { block, .. }) => vec![block],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The places that this statement itself names, outside an adjoint.
+    pub fn places(&self) -> Vec<&Place> {
+        match self {
+            Stmt::Assign(place, _) | Stmt::Update(place, ..) => vec![place],
+            Stmt::Let(
+                _,
+                _,
+                Expr::Read(place) | Expr::Sample(place) | Expr::Length(place) | Expr::FetchAdd(place, _),
+            ) => {
+                vec![place]
+            }
+            Stmt::Let(_, _, Expr::Call(_, arguments)) => {
+                arguments.iter().filter_map(Argument::place).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -39,6 +39,19 @@ impl Uses {
         uses.exits = &uses.exits - &labels;
         uses
     }
+
+    /// Each time that one statement reads or writes a variable, leaving out the blocks inside it. The root of a place
+    /// counts even if only its type is wanted, since the place's indices are still checked.
+    pub fn operands(stmt: &Stmt, vars: &Vars) -> Vec<Var> {
+        let mut finder =
+            Finder { uses: Uses::default(), vars, declared: BTreeSet::new(), labels: BTreeSet::new() };
+        finder.stmt(stmt);
+        let sampled = match stmt {
+            Stmt::Let(_, _, Expr::Sample(place) | Expr::Length(place)) => Some(place),
+            _ => None,
+        };
+        finder.uses.reads.iter().chain(&finder.uses.changes).chain(sampled).map(|place| place.root).collect()
+    }
 }
 
 struct Finder<'a> {
@@ -199,7 +212,7 @@ fn cost(block: &[Stmt]) -> Option<usize> {
     total
 }
 
-fn is_cheap(callee: &Callee) -> bool {
+pub fn is_cheap(callee: &Callee) -> bool {
     matches!(callee, Callee::Method(name, _) if CHEAP_METHODS.iter().any(|cheap| name == cheap))
 }
 
@@ -238,4 +251,47 @@ pub fn bounded_cost(block: &[Stmt]) -> Option<usize> {
 /// of it is little to compile.
 pub fn is_small_body(block: &[Stmt]) -> bool {
     cost(block).is_some_and(|cost| cost <= 48)
+}
+
+/// Whether a loop stores to each field that it writes in one statement, outside any inner loop, and never reads it.
+pub fn only_stores(Parallel { body, crossing, .. }: &Parallel, vars: &Vars) -> bool {
+    let (uses, mut stores, mut repeated) = (Uses::of(body, vars), Vec::new(), BTreeSet::new());
+    walk(body, &mut |stmt| match stmt {
+        Stmt::Assign(place, _) => stores.push(place),
+        Stmt::Loop(_, _, inner) => repeated.extend(Uses::of(inner, vars).written),
+        _ => {}
+    });
+    let is_stored_once = |field: &Place| {
+        let overlaps = |other: &&Place| field.holds(other) || other.holds(field);
+        !uses.reads.iter().any(|read| overlaps(&read))
+            && !repeated.contains(&field.root)
+            && uses.changes.iter().filter(overlaps).count() == 1
+            && stores.iter().any(overlaps)
+    };
+    !crossing.written.is_empty() && crossing.written.iter().all(is_stored_once)
+}
+
+/// The number of iterations of a range between two literals.
+pub fn literal_length(range: Var, definitions: &BTreeMap<Var, &Expr>) -> Option<i128> {
+    let literal = |var| match definitions.get(var)? {
+        Expr::Int(value, _) => Some(*value),
+        Expr::Constant(tokens) => {
+            syn::parse_str::<syn::LitInt>(&tokens.to_string().replace(' ', "")).ok()?.base10_parse().ok()
+        }
+        _ => None,
+    };
+    let Expr::Op(name @ ("range" | "range_inclusive"), _, ends) = definitions.get(&range)? else {
+        return None;
+    };
+    Some(literal(&ends[1])?.saturating_sub(literal(&ends[0])?).saturating_add((*name != "range").into()))
+}
+
+pub fn definitions(block: &[Stmt]) -> BTreeMap<Var, &Expr> {
+    let mut found = BTreeMap::new();
+    walk(block, &mut |stmt| {
+        if let Stmt::Let(var, _, expr) = stmt {
+            found.insert(*var, expr);
+        }
+    });
+    found
 }

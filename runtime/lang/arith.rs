@@ -15,7 +15,7 @@ pub(crate) fn unary<const OP: u8, T: Num, M: Mode, P: Pass>(cx: &M, pass: P, a: 
         return pullback::unary::<OP, T, M>(cx, pass, a);
     }
     let site = pass.site();
-    componentwise!(cx, T, |k| cx.op::<OP, _>(part(a, k), part(a, k), site))
+    componentwise!(cx, T, long: !op::is_exact(OP), |k| cx.op::<OP, _>(part(a, k), part(a, k), site))
 }
 
 /// Applies `OP` to each pair of components.
@@ -30,7 +30,7 @@ pub(crate) fn binary<const OP: u8, A: Meet<B>, B: Element, M: Mode, P: Pass>(
         return pullback::binary::<OP, A, B, M>(cx, pass, a, b);
     }
     let site = pass.site();
-    componentwise!(cx, A::Out, |k| cx.op::<OP, _>(A::left(a, k), A::right(b, k), site))
+    componentwise!(cx, A::Out, long: !op::is_exact(OP), |k| cx.op::<OP, _>(A::left(a, k), A::right(b, k), site))
 }
 
 /// `/` or `%`. An integer divisor of zero is a fault on every device.
@@ -46,15 +46,16 @@ fn divide<const OP: u8, A: Meet<B>, B: Element, M: Mode, P: Pass>(
         return pullback::binary::<OP, A, B, M>(cx, pass, a, b);
     }
     let site = pass.site();
-    componentwise!(cx, A::Out, |k| {
+    if const { <A::Out as Num>::S::IS_FLOAT } {
+        return componentwise!(cx, A::Out, |k| cx.op::<OP, _>(A::left(a, k), A::right(b, k), site));
+    }
+    componentwise!(inline cx, A::Out, |k| {
         let divisor = A::right(b, k);
-        if const { !<A::Out as Num>::S::IS_FLOAT } {
-            let zero = cx.compare::<{ op::EQ }, _>(divisor, cx.splat(Element::ZERO));
-            cx.fault_if::<()>(zero, &V::new(()), site, |()| match OP {
-                op::DIV => "attempt to divide by zero".into(),
-                _ => "attempt to calculate the remainder with a divisor of zero".into(),
-            });
-        }
+        let zero = cx.compare::<{ op::EQ }, _>(divisor, cx.splat(Element::ZERO));
+        cx.fault_if::<()>(zero, &V::new(()), site, |()| match OP {
+            op::DIV => "attempt to divide by zero".into(),
+            _ => "attempt to calculate the remainder with a divisor of zero".into(),
+        });
         cx.op::<OP, _>(A::left(a, k), divisor, site)
     })
 }
@@ -128,7 +129,7 @@ pub fn mul<A: Times<B, Out = R>, B: Element, R: Num, M: Mode, P: Pass>(
         return pullback::product(cx, pass, a, b);
     }
     let site = pass.site();
-    componentwise!(cx, R, |k| {
+    componentwise!(cx, R, long: A::TERMS > 2, |k| {
         let mut sum = cx.splat(Element::ZERO);
         unrolled!(A::TERMS, |term| {
             let [x, y] = factors(cx, site, a, b, k, term);
@@ -164,7 +165,7 @@ macro_rules! fused {
                 });
             }
             let site = pass.site();
-            componentwise!(cx, R, |k| {
+            componentwise!(cx, R, long: A::TERMS > 2, |k| {
                 let mut sum = $left::$side(c, k);
                 unrolled!(A::TERMS, |term| {
                     let factors = factors(cx, site, a, b, stretched::<P>(k), term);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::flow::select;
 use super::num::{componentwise, for_all};
-use super::ranges::{Grid, Held, Line, Progress, Steps, backwards, minus, plus};
+use super::ranges::{Grid, Held, Line, Progress, Steps, backwards, minus, plus, range};
 use crate::launch::{Axis, Domain, Space};
 use crate::mode::{Mode, One, Site};
 use crate::value::{Coord, Element, Integer, Prim, Scalar, V, Value, Vector, filled, op, unrolled};
@@ -227,6 +227,13 @@ impl<const N: usize, const DENSE: bool> Domain for Grid<N, DENSE> {
     #[inline(always)]
     fn space(cx: &One, grid: &V<Self, One>) -> Space {
         Space::new(grid.0.map(|axis| axis_of::<i32>(cx, &axis)))
+    }
+
+    #[inline(always)]
+    fn one_row<M: Mode>(cx: &M, len: i32) -> Option<V<Self, M>> {
+        let mut axes = filled(Line::progress(cx, &range(cx, "", &cx.splat(0), &cx.splat(1))));
+        axes[N - 1] = Line::progress(cx, &range(cx, "", &cx.splat(0), &cx.splat(len)));
+        Some(V::new(Held(V::new(axes))))
     }
 
     #[inline(always)]

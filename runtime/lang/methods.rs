@@ -70,7 +70,7 @@ macro_rules! derived {
                     });
                 });
             }
-            componentwise!(cx, Self, |k| {
+            componentwise!(inline cx, Self, |k| {
                 scalar::$func::run(cx, "", &part(x, k), $(&<Self as Meet<$t>>::right($like, k),)* $($plain)?)
             })
         }
@@ -143,7 +143,7 @@ pub trait NumberMethods: Num {
             });
         }
         let site = pass.site();
-        componentwise!(cx, Self, |k| {
+        componentwise!(cx, Self, long: true, |k| {
             let (x, low, high) =
                 (part(x, k), <Self as Meet<A>>::right(low, k), <Self as Meet<B>>::right(high, k));
             let disordered = arith::not(cx, site, &arith::le(cx, site, &low, &high));

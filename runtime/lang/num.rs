@@ -90,14 +90,28 @@ impl<T: Scalar> Num for Quaternion<T> {
 /// Builds a value with component `k` given by an expression.
 macro_rules! componentwise {
     ($cx:ident, $t:ty, |$k:ident| $component:expr) => {
-        $crate::mode::scoped!($cx, {
-            let mut out = <$t as $crate::value::Value>::blank($cx);
-            $crate::value::unrolled!(<$t as $crate::lang::num::Num>::LEN, |$k| {
-                *<$t as $crate::lang::num::Num>::component_mut(&mut out, $k) = $component
-            });
-            out
-        })
+        $crate::lang::num::componentwise!($cx, $t, long: false, |$k| $component)
     };
+    // LLVM may leave a long operation out of line. It then gets a copy of the context, because the caller's own would
+    // have to stay in memory, where none of its constants fold.
+    ($cx:ident, $t:ty, long: $long:expr, |$k:ident| $component:expr) => {{
+        let copy;
+        let $cx = if const { $long || <$t as $crate::lang::num::Num>::LEN > 3 } {
+            copy = *$cx;
+            &copy
+        } else {
+            $cx
+        };
+        $crate::mode::scoped!($cx, $crate::lang::num::componentwise!(inline $cx, $t, |$k| $component))
+    }};
+    // For what is short only once its operands' shapes are known.
+    (inline $cx:ident, $t:ty, |$k:ident| $component:expr) => {{
+        let mut out = <$t as $crate::value::Value>::blank($cx);
+        $crate::value::unrolled!(<$t as $crate::lang::num::Num>::LEN, |$k| {
+            *<$t as $crate::lang::num::Num>::component_mut(&mut out, $k) = $component
+        });
+        out
+    }};
 }
 pub(crate) use componentwise;
 

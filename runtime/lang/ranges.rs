@@ -177,6 +177,18 @@ pub fn axis<L: Line<S = i32>, M: Mode>(cx: &M, _: Site, line: &V<L, M>) -> V<Pro
     L::progress(cx, line)
 }
 
+/// Whether a range has `count` indices or more, which is at least one.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn has_at_least<L: Line<S = i32>, M: Mode>(
+    cx: &M,
+    _: Site,
+    line: &V<L, M>,
+    count: &V<u32, M>,
+) -> V<bool, M> {
+    let (_, _, more, any) = *L::progress(cx, line);
+    cx.op::<{ op::AND }, bool>(any, cx.compare::<{ op::LE }, u32>(minus(cx, *count, cx.splat(1)), more), "")
+}
+
 /// A range whose type says whether it is dense.
 pub trait LastAxis: Line<S = i32> {
     type Grid<const N: usize>: Value;

@@ -35,6 +35,12 @@ pub struct Binder {
     /// Whether one of them is a rank's part of a grid.
     has_parts: bool,
     has_sparse: bool,
+    /// Whether one of them has an axis that is faster than its last.
+    has_columns: bool,
+    /// Whether one of them has several cells, whose leaves lie side by side.
+    has_planes: bool,
+    /// The same, but they lie apart.
+    has_records: bool,
     /// The storage of the first, if it is written.
     written: Option<Addresses>,
     session: Option<Box<Session>>,
@@ -58,6 +64,9 @@ impl Binder {
             slots: 0,
             has_parts: false,
             has_sparse: false,
+            has_columns: false,
+            has_planes: false,
+            has_records: false,
             written: None,
             session: None,
         }
@@ -169,9 +178,20 @@ impl Binder {
         }
     }
 
+    /// Whether lanes would spend more on reaching cells one by one than they save in arithmetic. It depends on the
+    /// kernel and the layouts alone, so every run of a launch rounds alike.
+    #[inline(always)]
+    fn would_gather(&self) -> bool {
+        let Abilities { walks, is_bare, .. } = *self.abilities;
+        !self.has_sparse && (walks && !self.has_columns || is_bare && self.has_records && !self.has_planes)
+    }
+
     #[inline(always)]
     fn engine(&self) -> Engine {
-        self.engine.unwrap_or_else(|| Device::default().engine())
+        match self.engine.unwrap_or_else(|| Device::default().engine()) {
+            Engine::Avx2 | Engine::Avx512 if self.would_gather() => Engine::Portable,
+            engine => engine,
+        }
     }
 
     #[inline(always)]
@@ -296,6 +316,9 @@ impl Binder {
             raw.at.any_on_host(if permission.writes() { Need::Change } else { Need::Read });
         }
         self.slots += 1;
+        self.has_planes |= N > 0 && raw.at.step == 0;
+        self.has_records |= N > 0 && raw.at.step != 0;
+        self.has_columns |= raw.strides.last().is_some_and(|&stride| N > 1 && stride != 1);
         self.has_parts |= raw.subgrid.is_some();
         V::new(View::new::<T>(Raw { name, ..raw }, self.slots - 1, permission))
     }

@@ -15,6 +15,7 @@ use super::sparse_sums::SparseSums;
 use super::task::Task;
 use super::trace::Trace;
 use super::watch::Watch;
+use crate::simd::StreamFence;
 
 /// Enough to balance uneven iterations. These blocks have no state, and neighbours run as one.
 const FREE_BLOCKS: u64 = 1024;
@@ -44,6 +45,11 @@ pub(super) fn run(
     leaves: usize,
     work: Work,
 ) -> Totals {
+    let fenced = |task: &Task, block: Block| {
+        let _fence = StreamFence;
+        work(task, block);
+    };
+    let work: Work = if steps.outgrow_caches { &fenced } else { work };
     if !(checked || leaves > 0 || serial.is_followed || plan.as_ref().is_some_and(has_state)) {
         return run_freely(serial.kernel, cost, steps, work);
     }
@@ -189,6 +195,7 @@ fn share(
             .filter_map(|(target, private)| match private {
                 (Some(copies), _) => Some(Sink::copy(target, copies.nodes(block))),
                 (_, Some(sums)) => turns.as_ref().map(|turns| Sink::sparse(target, sums, turns, block)),
+                _ if late.is_none() && steps.has_lanes() => Sink::direct(target),
                 _ => late.map(|turns| Sink::log(target, turns, block)),
             })
             .collect();

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::blocks::{self, Block};
 use super::cost::Cost;
 use super::executor::{Executor, SurveyBody};
+use super::flatten::{Pointwise, flatten};
 use super::plan::{Plan, Role};
 use super::reduce::{BlockTotals, Partials, STEPS_PER_PARTIAL, Totals};
 use super::space::{Axis, Cursor, Domain, Run, Steps};
@@ -39,10 +40,23 @@ impl<W: Width> Executor for W {
         if matches!(permission, Permission::Write | Permission::Shared) {
             census.check_writable(cx.task());
         }
-        if M::LANES > 1 && census.strided {
+        if census.strided {
             cx.task().strided.set(true);
         }
         spread(cx, local, permission)
+    }
+
+    #[inline(always)]
+    fn flatten<D: Domain>(cx: &W::Serial, domain: &mut V<D, W::Serial>, fields: impl Pointwise<W::Serial>) {
+        if const { W::Mode::LANES > 1 && D::RANK > 1 } {
+            flatten(cx, domain, fields);
+        }
+    }
+
+    #[inline(always)]
+    fn only_storing<D: Domain>(cx: &W::Mode, part: &Part<'_, D>) -> W::Mode {
+        // SAFETY: `blocks::run` has a fence around each block of such steps.
+        unsafe { W::streaming(cx, part.0.steps.outgrow_caches) }
     }
 
     #[inline(always)]
@@ -88,7 +102,7 @@ impl<W: Width> Executor for W {
     }
 
     #[inline(always)]
-    fn sweep<const SHORT: bool, D: Domain, P: Partials<W::Mode>>(
+    fn sweep<const SHORT: bool, const WALKS: bool, D: Domain, P: Partials<W::Mode>>(
         cx: &W::Mode,
         Part(block, visit, _): Part<'_, D>,
         start: P,
@@ -103,20 +117,28 @@ impl<W: Width> Executor for W {
         let all = u32::MAX >> (32 - lanes);
         let (mut cursor, mut drain) = (Cursor::new(steps, range), BlockTotals::new(totals));
         while let Some(run) =
-            cursor.next(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { LONGEST_RUN })
+            cursor.next_rows(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { LONGEST_RUN })
         {
             let mut partials = start;
             let mut outer = [0; 6];
             for k in 1..D::RANK {
                 outer[k - 1] = steps.space.axes[k - 1].at(cursor.row[k - 1]) as i32;
             }
-            let row = (outer, steps.space.axes[D::RANK.saturating_sub(1)]);
+            let axes = &steps.space.axes;
+            let row = (outer, axes[D::RANK.saturating_sub(2)].step as i32, axes[D::RANK.saturating_sub(1)]);
             if const { W::Mode::LANES == 1 && !W::Mode::DUAL && !cfg!(debug_assertions) } && !cx.watched() {
                 // A copy of the loop in which the checks of `checked` are known to be off.
-                sweep_run::<false, W, D, P>(&cx.unwatched(), &run, row, (&mut partials, &mut drain), &body);
+                let cx = cx.unwatched();
+                if const { WALKS } && !cx.task().strided.get() {
+                    // SAFETY: as below.
+                    let cx = unsafe { W::contiguous(&cx) };
+                    sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
+                } else {
+                    sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
+                }
             } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE && !W::Mode::DUAL }
                 && run.lanes == all
-                && is_central(row.1.at(run.start))
+                && is_central(row.2.at(run.start))
                 && !cx.task().strided.get()
             {
                 // SAFETY: a body reaches only the fields that `capture` has seen with this task.
@@ -149,39 +171,48 @@ impl<W: Width> Executor for W {
 fn sweep_run<const CENTRAL: bool, W: Width, D: Domain, P>(
     cx: &W::Mode,
     run: &Run,
-    (outer, last): ([i32; 6], Axis),
+    (mut outer, down, last): ([i32; 6], i32, Axis),
     (partials, drain): (&mut P, &mut BlockTotals<'_, W>),
     body: &impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P, &mut BlockTotals<'_, W>),
 ) {
     let counter = |value: i64| <D::Counter as Prim>::decode(value as u64);
     let step = if D::DENSE { 1 } else { last.step };
-    let (mut first, mut cx, mut done) = (counter(last.at(run.start)), *cx, 0);
+    let (mut cx, mut row) = (*cx, 0);
     loop {
-        if const { CENTRAL && D::Counter::IS_SIGNED && size_of::<D::Counter>() == 4 } {
-            let index = Prim::encode(first) as i32;
-            // SAFETY: the run starts at a central index, counts in ones and is no longer than `LONGEST_RUN`.
-            unsafe { std::hint::assert_unchecked(-1 << 30 < index && index < 1 << 30) }
+        let (mut first, mut done) = (counter(last.at(run.start)), 0);
+        loop {
+            if const { CENTRAL && D::Counter::IS_SIGNED && size_of::<D::Counter>() == 4 } {
+                let index = Prim::encode(first) as i32;
+                // SAFETY: the run starts at a central index, counts in ones and is no longer than `LONGEST_RUN`.
+                unsafe { std::hint::assert_unchecked(-1 << 30 < index && index < 1 << 30) }
+            }
+            let index = if const { D::DENSE } {
+                W::count_from(&cx, first)
+            } else {
+                let offsets = W::count_from(&cx, counter(0));
+                let offsets = cx.op::<{ op::WRAPPING_MUL }, _>(offsets, cx.splat(counter(step)), "");
+                cx.op::<{ op::WRAPPING_ADD }, _>(offsets, cx.splat(first), "")
+            };
+            let item = D::item(
+                &cx,
+                #[inline(always)]
+                |k| cx.splat(outer[k]),
+                index,
+            );
+            W::set_iteration(&mut cx, run.number + row * run.steps + done);
+            (*body)(&cx, &item, partials, drain);
+            first = Prim::apply::<{ op::ADD }>(first, counter(step.wrapping_mul(W::Mode::LANES as i64))).0;
+            done += 1;
+            if done == run.steps {
+                break;
+            }
         }
-        let index = if const { D::DENSE } {
-            W::count_from(&cx, first)
-        } else {
-            let offsets = W::count_from(&cx, counter(0));
-            let offsets = cx.op::<{ op::WRAPPING_MUL }, _>(offsets, cx.splat(counter(step)), "");
-            cx.op::<{ op::WRAPPING_ADD }, _>(offsets, cx.splat(first), "")
-        };
-        let item = D::item(
-            &cx,
-            #[inline(always)]
-            |k| cx.splat(outer[k]),
-            index,
-        );
-        W::set_iteration(&mut cx, run.number + done);
-        (*body)(&cx, &item, partials, drain);
-        first = Prim::apply::<{ op::ADD }>(first, counter(step.wrapping_mul(W::Mode::LANES as i64))).0;
-        done += 1;
-        if done == run.steps {
+        row += 1;
+        if const { D::RANK < 2 } || row == run.rows {
             break;
         }
+        let along = &mut outer[D::RANK.saturating_sub(2)];
+        *along = along.wrapping_add(down);
     }
 }
 

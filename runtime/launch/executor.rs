@@ -4,6 +4,7 @@
 //! loops in another, and every local that crosses from one to the other goes through a method here.
 
 use super::cost::Cost;
+use super::flatten::Pointwise;
 use super::plan::{Plan, Role};
 use super::reduce::{Drain, Partials, Totals};
 use super::space::Domain;
@@ -27,6 +28,21 @@ pub trait Executor: Copy {
         permission: Permission,
     ) -> V<T, M>;
 
+    /// May reshape a loop together with the `fields` that its index picks cells of, if neither has any other use in it.
+    #[inline(always)]
+    fn flatten<D: Domain>(
+        _cx: &Self::Serial,
+        _domain: &mut V<D, Self::Serial>,
+        _fields: impl Pointwise<Self::Serial>,
+    ) {
+    }
+
+    /// The context for a part of a loop that stores each cell at most once, and reads no field that it writes.
+    #[inline(always)]
+    fn only_storing<D: Domain>(cx: &Self::Parallel, _part: &Self::Part<'_, D>) -> Self::Parallel {
+        *cx
+    }
+
     /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `always`,
     /// the macro has proved all that it takes to run the loop, and only a tape or the race detector wants
     /// to know.
@@ -49,8 +65,8 @@ pub trait Executor: Copy {
         work: F,
     ) -> Totals;
 
-    /// Runs `body` on each iteration of a part. A `SHORT` body gets a second copy for all lanes on.
-    fn sweep<const SHORT: bool, D: Domain, P: Partials<Self::Parallel>>(
+    /// Runs `body` on each iteration of a part. A `SHORT` body gets a second copy for all lanes on, and one that `WALKS` a scalar one without strides.
+    fn sweep<const SHORT: bool, const WALKS: bool, D: Domain, P: Partials<Self::Parallel>>(
         cx: &Self::Parallel,
         part: Self::Part<'_, D>,
         partials: P,

@@ -25,6 +25,10 @@ pub struct Abilities {
     pub reruns: bool,
     /// It has a `#[shared]` loop.
     pub shared: bool,
+    /// Its iterations walk along rows and do little else, so lanes would mostly gather.
+    pub walks: bool,
+    /// Its iterations only move cells, with a few operators.
+    pub is_bare: bool,
 }
 
 impl Abilities {
@@ -38,6 +42,8 @@ impl Abilities {
         replays_writes: false,
         reruns: false,
         shared: false,
+        walks: false,
+        is_bare: false,
     };
 }
 

@@ -18,6 +18,8 @@ use crate::value::{Prim, op};
 /// A log that reaches this length waits for its turn, which bounds its memory.
 const LONGEST_LOG: usize = 1 << 20;
 
+const FAR_BYTES: usize = 2 << 20;
+
 /// Lets the blocks of a launch write to their fields one after another.
 #[derive(Default)]
 pub(super) struct Turns {
@@ -66,8 +68,19 @@ struct Logged {
 
 enum Kind<'a> {
     Copy(Nodes),
-    Log { entries: RefCell<Vec<Logged>>, turns: &'a Turns, block: usize },
-    Sparse { private: Box<Blocks>, sums: &'a SparseSums<'a>, turns: &'a Turns, block: usize },
+    /// The field itself, behind a queue.
+    Direct,
+    Log {
+        entries: RefCell<Vec<Logged>>,
+        turns: &'a Turns,
+        block: usize,
+    },
+    Sparse {
+        private: Box<Blocks>,
+        sums: &'a SparseSums<'a>,
+        turns: &'a Turns,
+        block: usize,
+    },
 }
 
 pub(crate) struct Sink<'a> {
@@ -82,8 +95,20 @@ impl<'a> Sink<'a> {
     pub(super) fn copy(target: &'a Target, nodes: Nodes) -> Self {
         let plain = (target.whole && target.owned.is_empty()).then_some(nodes);
         let is_array = |nodes: &Nodes| nodes.stride == target.leaves[0].kind.size && !nodes.wide;
-        let queue = plain.filter(is_array).map(|nodes| Box::new(UnsafeCell::new(Queue::new(nodes))));
+        let queue = plain.filter(is_array).map(|nodes| Box::new(UnsafeCell::new(Queue::new(nodes, false))));
         Sink { target, plain, queue, kind: Kind::Copy(nodes) }
+    }
+
+    /// For a block whose turn has come, if the field is a plain array that outgrows the second cache.
+    pub(super) fn direct(target: &'a Target) -> Option<Self> {
+        let Target { at, bytes, .. } = *target;
+        let is_array = at.step == 0 && at.blocks().is_none() && bytes == target.leaves[0].kind.size;
+        (is_array && target.whole && target.owned.is_empty() && target.window.len() * bytes >= FAR_BYTES)
+            .then(|| {
+                let nodes = Nodes { start: at.base, stride: bytes, twin: 0, wide: false, quads: false };
+                let queue = Some(Box::new(UnsafeCell::new(Queue::new(nodes, true))));
+                Sink { target, plain: None, queue, kind: Kind::Direct }
+            })
     }
 
     pub(super) fn log(target: &'a Target, turns: &'a Turns, block: usize) -> Self {
@@ -129,7 +154,7 @@ impl<'a> Sink<'a> {
             .map(|nodes| nodes.start.cast())
     }
 
-    /// The queue for the copy, or null unless the copy is a plain array of one number.
+    /// The queue, or null unless the copy or a direct field is a plain array of one number.
     #[inline(always)]
     pub(crate) fn queue(&self) -> *mut Queue {
         self.queue.as_ref().map_or(std::ptr::null_mut(), |queue| queue.get())
@@ -153,6 +178,12 @@ impl<'a> Sink<'a> {
             if let Some(nodes) = self.plain.filter(|_| bits == u32::MAX >> (32 - lanes)) {
                 return nodes.update::<OP, S>(offset, lanes, cell, value);
             }
+            if let (Kind::Direct, Some(queue)) = (&self.kind, self.queue().as_mut()) {
+                // Updates keep their order, which is that of a log.
+                queue.drain();
+                let leaf = |lane| self.target.at.in_plane::<S>(0, cell(lane) as isize);
+                return each_bit(bits).for_each(|lane| _ = relaxed::update::<OP, S>(leaf(lane), value(lane)));
+            }
             for lane in each_bit(bits) {
                 self.update_one::<OP, S>(offset, cell(lane), value(lane));
             }
@@ -173,7 +204,7 @@ impl<'a> Sink<'a> {
                     relaxed::update::<OP, S>(address(), value);
                 }
                 Kind::Copy(nodes) => nodes.update::<OP, S>(offset, 1, |_| cell - window.start, |_| value),
-                Kind::Log { .. } => self.log_leaf::<OP, S>(offset, address(), value),
+                Kind::Direct | Kind::Log { .. } => self.log_leaf::<OP, S>(offset, address(), value),
                 Kind::Sparse { private, .. } => {
                     let (block, within) = private.tiling.place(cell);
                     let leaf = private.addresses(private.activate(block)).leaf(offset, within as isize);

@@ -11,6 +11,11 @@ use crate::mode::{Mode, One, Site};
 use crate::value::{Element, Integer, V, Value};
 
 pub(super) const MAX_RANK: usize = 6;
+/// One `f32` for each of these fills about a core's share of the last cache, and eight times as many fill a whole one.
+const CACHED_ITERATIONS: u64 = 1 << 20;
+/// The rows whose heads run together, then their whole steps and then their tails, so that each run's setup serves them
+/// all. Chosen with the `jacobi` workload.
+const BAND: u64 = 16;
 
 /// `count` indices from `first`, `step` apart. The arithmetic wraps, and is cut to the index's type.
 #[derive(Clone, Copy)]
@@ -108,6 +113,11 @@ pub trait Domain: Value {
     fn visit(_cx: &One, _domain: &V<Self, One>) -> Option<Visit> {
         None
     }
+    /// The indices from zero to `len` along the last axis, with zero on the others, if the type can hold them.
+    #[inline(always)]
+    fn one_row<M: Mode>(_cx: &M, _len: i32) -> Option<V<Self, M>> {
+        None
+    }
     fn item<M: Mode>(
         cx: &M,
         outer: impl Fn(usize) -> V<i32, M>,
@@ -119,6 +129,8 @@ pub trait Domain: Value {
 pub(super) struct Steps {
     pub space: Space,
     pub count: u64,
+    /// Whether what they store will have left the caches before another loop reads it.
+    pub outgrow_caches: bool,
     lanes: u64,
     /// The number of the first step.
     number: u64,
@@ -143,9 +155,11 @@ impl Steps {
         let rows: u64 = space.axes[..space.rank.saturating_sub(1)].iter().map(|axis| axis.count).product();
         let all = u32::MAX >> (32 - lanes);
         let tail = all >> (per_row * lanes - skipped - last.count);
+        let shares = rows * last.count / CACHED_ITERATIONS;
         Steps {
             space,
             count: rows * per_row,
+            outgrow_caches: shares >= 8 && shares >= rayon::current_num_threads() as u64,
             lanes,
             number: 0,
             per_row,
@@ -153,6 +167,10 @@ impl Steps {
             head: all << skipped & all,
             tail,
         }
+    }
+
+    pub fn has_lanes(&self) -> bool {
+        self.lanes > 1
     }
 
     /// Iteration number `n` alone.
@@ -174,11 +192,14 @@ impl Steps {
     }
 }
 
-/// Steps that follow each other in one row, with the same lanes on.
+/// Steps that follow each other with the same lanes on, at the same place in one row or several.
 pub(super) struct Run {
     /// The position along the last axis of the first step's lane 0; it wraps below zero in a head.
     pub start: u64,
+    /// In each row.
     pub steps: u64,
+    /// They lie along the last axis but one.
+    pub rows: u64,
     pub lanes: u32,
     /// The number of the first step.
     pub number: u64,
@@ -189,14 +210,16 @@ pub(super) struct Cursor<'a> {
     steps: &'a Steps,
     left: Range<u64>,
     in_row: u64,
-    /// The position along each outer axis.
+    /// The rows of the latest run.
+    rows: u64,
+    /// The position of the first of them along each outer axis.
     pub row: [u64; MAX_RANK],
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(steps: &'a Steps, range: Range<u64>) -> Self {
-        let mut cursor = Cursor { steps, in_row: range.start, left: range, row: [0; MAX_RANK] };
+        let mut cursor = Cursor { steps, in_row: range.start, left: range, rows: 1, row: [0; MAX_RANK] };
         if cursor.in_row >= steps.per_row {
             let mut row = cursor.in_row / steps.per_row;
             cursor.in_row %= steps.per_row;
@@ -211,12 +234,24 @@ impl<'a> Cursor<'a> {
     /// The next run, of at most `longest` steps. `rank` and `lanes` are passed again so that they fold.
     #[inline(always)]
     pub fn next(&mut self, rank: usize, lanes: u64, longest: u64) -> Option<Run> {
+        self.advance::<false>(rank, lanes, longest)
+    }
+
+    /// The same, but a run may take the same steps of several rows.
+    #[inline(always)]
+    pub fn next_rows(&mut self, rank: usize, lanes: u64, longest: u64) -> Option<Run> {
+        self.advance::<true>(rank, lanes, longest)
+    }
+
+    #[inline(always)]
+    fn advance<const ROWS: bool>(&mut self, rank: usize, lanes: u64, longest: u64) -> Option<Run> {
         if self.left.is_empty() {
             return None;
         }
         let Steps { space, per_row, skipped, head, tail, number, .. } = self.steps;
         if rank > 1 && self.in_row == *per_row {
             self.in_row = 0;
+            self.row[rank - 2] += self.rows - 1;
             for k in (0..rank - 1).rev() {
                 self.row[k] += 1;
                 if self.row[k] < space.axes[k].count {
@@ -232,15 +267,21 @@ impl<'a> Cursor<'a> {
             on = if at == 0 { *head } else { all } & if steps == 1 { *tail } else { all };
             steps = if on == all { steps - u64::from(*tail != all) } else { 1 };
         }
-        let steps = steps.min(self.left.end - self.left.start).min(longest);
+        let most = longest.min(self.left.end - self.left.start);
+        let steps = steps.min(most);
+        if ROWS && rank > 1 && at == 0 {
+            let band = if steps == *per_row { u64::MAX } else { BAND };
+            self.rows = (most / per_row).min(space.axes[rank - 2].count - self.row[rank - 2]).clamp(1, band);
+        }
         let run = Run {
             start: (at * lanes).wrapping_sub(*skipped),
             steps,
+            rows: self.rows,
             lanes: on,
             number: number + self.left.start,
         };
         self.in_row += steps;
-        self.left.start += steps;
+        self.left.start += steps * self.rows;
         Some(run)
     }
 }

@@ -25,6 +25,14 @@ pub trait Width: Copy + Sync {
     unsafe fn contiguous(cx: &Self::Mode) -> Self::Mode {
         *cx
     }
+    /// The same context, which with `streams` may store past the caches.
+    ///
+    /// # Safety
+    /// This thread then drops a `StreamFence` once it has used the result.
+    #[inline(always)]
+    unsafe fn streaming(cx: &Self::Mode, _streams: bool) -> Self::Mode {
+        *cx
+    }
     fn set_iteration(_cx: &mut Self::Mode, _number: u64) {}
     /// `first`, `first + 1` and so on, across the lanes.
     fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode>;
@@ -49,6 +57,12 @@ impl Width for Portable {
     #[inline(always)]
     fn with_lanes(cx: &One, _: u32) -> One {
         *cx
+    }
+
+    #[inline(always)]
+    unsafe fn contiguous(cx: &One) -> One {
+        // SAFETY: passed on to the caller.
+        unsafe { cx.contiguous() }
     }
 
     #[inline(always)]
@@ -89,6 +103,12 @@ impl<I: Isa> Width for I {
     unsafe fn contiguous(cx: &Lanes<I>) -> Lanes<I> {
         // SAFETY: passed on to the caller.
         unsafe { cx.contiguous() }
+    }
+
+    #[inline(always)]
+    unsafe fn streaming(cx: &Lanes<I>, streams: bool) -> Lanes<I> {
+        // SAFETY: passed on to the caller.
+        unsafe { cx.streaming(streams) }
     }
 
     #[inline(always)]

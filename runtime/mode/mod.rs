@@ -36,7 +36,7 @@ pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Use};
 pub(crate) use symbol::Symbol;
 pub(crate) use view::{Anatomy, Limits, Planes};
-pub use view::{Handle, List, Permission, Rebinder, View};
+pub use view::{Axes, Handle, List, Permission, Rebinder, View};
 
 /// Where something is in the user's source: `file:line`.
 pub type Site = &'static str;

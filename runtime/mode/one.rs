@@ -10,6 +10,8 @@ pub struct One {
     task: *const Task<'static>,
     checked: bool,
     watched: bool,
+    /// No field in reach is strided.
+    contiguous: bool,
     alive: bool,
     splits: Splits,
     /// Which iteration of a parallel loop this is, for the race detector.
@@ -18,11 +20,26 @@ pub struct One {
 
 impl One {
     /// # Safety
+    /// No view that is used with the result is strided.
+    #[inline(always)]
+    pub(crate) unsafe fn contiguous(&self) -> Self {
+        One { contiguous: true, ..*self }
+    }
+
+    /// # Safety
     /// `task` outlives the result and its copies.
     #[inline(always)]
     pub(crate) unsafe fn new(task: &Task, checked: bool) -> Self {
         let watched = checked || task.is_watched();
-        One { task: std::ptr::from_ref(task).cast(), checked, watched, alive: true, splits: 0, iteration: 0 }
+        One {
+            task: std::ptr::from_ref(task).cast(),
+            checked,
+            watched,
+            contiguous: false,
+            alive: true,
+            splits: 0,
+            iteration: 0,
+        }
     }
 
     /// The address of one leaf, or null if a write is not to go ahead.
@@ -260,9 +277,15 @@ impl Mode for One {
             if along >= extent {
                 view.limits().out_of_range(self.task(), Element::lower(V::new(*index)), mention);
             }
-            cell += along as usize * view.stride(k, false);
+            cell += along as usize * view.stride(k, self.contiguous);
         });
-        Cell { planes: view.planes, offset: 0, cell: cell as isize, slot: view.slot, mention }
+        Cell {
+            planes: view.planes(self.contiguous),
+            offset: 0,
+            cell: cell as isize,
+            slot: view.slot,
+            mention,
+        }
     }
 
     #[inline(always)]

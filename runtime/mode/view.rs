@@ -64,6 +64,18 @@ pub trait Handle: Copy {
     fn describe(&self, description: &mut Description);
     /// The handle with other storage behind its fields.
     fn rebind(&self, rebinder: &mut Rebinder) -> Self;
+    /// If it is one field whose cells lie without gaps, how its indices map to them.
+    #[inline(always)]
+    fn axes(&mut self) -> Option<Axes<'_>> {
+        None
+    }
+}
+
+/// The axes of a view. Whoever changes them upholds invariant 1.
+pub struct Axes<'a> {
+    pub(crate) origin: &'a mut [i32],
+    pub(crate) extents: &'a mut [i32],
+    pub(crate) strides: &'a mut [usize],
 }
 
 /// Copies the arguments of a launch, and points them at other storage.
@@ -340,6 +352,12 @@ impl<const N: usize> Handle for View<N> {
         let view = self.entered(cx.task(), permission);
         cx.admit(&view);
         view
+    }
+
+    #[inline(always)]
+    fn axes(&mut self) -> Option<Axes<'_>> {
+        let View { origin, extents, strides, shifts, .. } = self;
+        (!shifts.is_sparse()).then_some(Axes { origin, extents, strides })
     }
 
     fn each_slot(&self, f: &mut dyn FnMut(usize)) {

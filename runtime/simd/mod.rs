@@ -8,6 +8,8 @@ mod traits;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use traits::{CACHE_LINE, Floats, Ints, Isa, Mask, Maths, On, PREFETCH_BYTES, Vector};
+pub use traits::{
+    CACHE_LINE, Floats, Ints, Isa, Mask, Maths, On, PREFETCH_BYTES, StreamFence, Vector, prefetch,
+};
 #[cfg(target_arch = "x86_64")]
 pub use x86::{Avx2, Avx512};

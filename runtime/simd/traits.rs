@@ -10,8 +10,8 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
 pub const CACHE_LINE: usize = 64;
-/// How far ahead a run is prefetched. Chosen with the `saxpy`, `dot` and `jacobi` workloads.
-pub const PREFETCH_BYTES: usize = 1280;
+/// How far ahead a run is prefetched. Chosen with the `broadcast`, `dot` and `jacobi` workloads.
+pub const PREFETCH_BYTES: usize = 3072;
 
 /// An instruction set, at two registers for each 32-bit value.
 pub trait Isa: Copy + Send + Sync + 'static {
@@ -37,10 +37,8 @@ pub trait Isa: Copy + Send + Sync + 'static {
     /// because within one unit LLVM inlines a function with CPU features in spite of the attribute.
     fn whole_loop(self, f: impl FnOnce());
 
-    /// Asks for the cache line at `address`, which need not be valid.
-    fn prefetch(self, address: *const u8);
     /// Returns `address`, and asks for a vector's worth of `S` that lies [`PREFETCH_BYTES`] further on. Unlike
-    /// [`Isa::prefetch`], this is dead code if the result is not used.
+    /// [`prefetch`], this is dead code if the result is not used.
     fn prefetch_run<S>(self, address: *mut S) -> *mut S;
 
     // Conversions follow Rust's `as`: floats saturate, and NaN becomes zero.
@@ -68,11 +66,48 @@ pub trait Isa: Copy + Send + Sync + 'static {
     /// As for [`Ints::store`], with cells of `BYTES` bytes.
     unsafe fn store_narrow<const BYTES: usize>(x: Self::I32, to: *mut u8, on: On<Self>);
 
+    /// The most cells from one lane's to the next for which the next two methods beat moving each cell by itself.
+    const WIDEST_SPACING: usize;
+    /// Loads `from[l * spacing]` into each lane `l`, as relaxed atomic loads could, and touches no cell between.
+    ///
+    /// # Safety
+    /// As for a racy [`Ints::load`] of those cells, and `spacing` is from 2 to [`Isa::WIDEST_SPACING`].
+    unsafe fn load_spaced(self, from: *const i32, spacing: usize) -> Self::I32;
+    /// The reverse.
+    ///
+    /// # Safety
+    /// As for [`Ints::store`] to those cells, with such a `spacing`.
+    unsafe fn store_spaced(x: Self::I32, to: *mut i32, spacing: usize);
+
     /// For each lane `l` whose bit is set, in ascending order, adds `x[k][l]` to `nodes[at[l]][k]`.
     ///
     /// # Safety
     /// Those nodes are valid for reads and writes, and no other thread uses them.
     unsafe fn add_to_nodes(nodes: *mut [f32; 4], at: Self::I32, x: [Self::F32; 4], bits: u32);
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: all of x86-64 has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    }
+}
+
+/// When dropped, orders this thread's earlier calls of [`Ints::stream`] before its later stores.
+pub struct StreamFence;
+
+impl Drop for StreamFence {
+    fn drop(&mut self) {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: all of x86-64 has SSE.
+        unsafe {
+            std::arch::x86_64::_mm_sfence()
+        }
+    }
 }
 
 /// The lanes that are on, in both forms, so that neither is recomputed for each access.
@@ -140,6 +175,12 @@ pub trait Ints<I: Isa>:
     /// `to.wrapping_add(l)` is aligned and writable for each lane `l` that is on, and any other thread that
     /// uses those cells does so atomically, or through this function and racy loads.
     unsafe fn store(self, to: *mut Self::Scalar, on: On<I>);
+    /// Stores all lanes straight to memory, without first fetching the lines that they replace.
+    ///
+    /// # Safety
+    /// As for [`Ints::store`], and `to` is aligned to a [`CACHE_LINE`]. This thread drops a [`StreamFence`] before it
+    /// lets another use the cells.
+    unsafe fn stream(self, to: *mut Self::Scalar);
     /// Loads `from[at[l]]` for each lane that is on; the others read nothing and give zero. `RACY` is as for
     /// [`Ints::load`].
     ///

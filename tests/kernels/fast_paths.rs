@@ -2,7 +2,9 @@
 
 use fieldloom::prelude::*;
 
-use crate::support::{LARGE, assert_cells, assert_faults, each_device, each_device_and_length, scrambled};
+use crate::support::{
+    LARGE, assert_cells, assert_faults, each_cpu, each_device, each_device_and_length, scrambled,
+};
 
 #[kernel]
 fn divide_all<T: fieldloom::Integer>(a: &Field<T, 1>, by: T, out: &mut Field<(T, T), 1>) {
@@ -28,6 +30,27 @@ macro_rules! check_division {
 #[test]
 fn powers_of_two_and_small_dividends_divide_as_any_other() {
     check_division!(i8, i32, u32, i64);
+}
+
+macro_rules! check_wide_division {
+    ($($t:ty),*) => { $(
+        each_cpu(|on| {
+            for by in [3, 10, 1_000_000_007, (1 << 32) + 1, <$t>::MAX / 3, <$t>::MAX - 1, <$t>::MAX] {
+                // On both sides of multiples of the divisor, up to both ends of the type.
+                let multiples = [0, by, <$t>::MAX / by * by, <$t>::MIN / by * by, <$t>::MAX / by / 2 * by];
+                let near = |x: $t| [x.wrapping_sub(1), x, x.wrapping_add(1), x.wrapping_neg()];
+                let values: Vec<$t> = multiples.into_iter().chain([<$t>::MIN, <$t>::MAX]).flat_map(near).collect();
+                let mut out = on.zeros([values.len()]);
+                divide_all(&on.line(&values), by, &mut out);
+                assert_cells(&out, |[i]| (values[i as usize] / by, values[i as usize] % by));
+            }
+        });
+    )* };
+}
+
+#[test]
+fn wide_numbers_divide_exactly_by_one_divisor() {
+    check_wide_division!(i64, u64);
 }
 
 const SHIFTS: [[i32; 2]; 6] = [[0, 1], [1, 2], [-1, 3], [2, 5], [-2, 7], [17, 11]];

@@ -31,6 +31,7 @@ mod names;
 mod reductions;
 mod references;
 mod scalars;
+mod shapes;
 pub mod specialising;
 mod stages;
 mod structs;

@@ -4,6 +4,9 @@
 //! Memory safety does not rest on this pass: every access to a field that a loop may write is
 //! atomic-equivalent. What it cannot decide, it leaves to a survey at launch.
 
+mod nest;
+mod pace;
+mod pointwise;
 mod races;
 mod symbols;
 
@@ -20,6 +23,7 @@ use crate::uses::Uses;
 
 pub fn check(function: &mut Function) -> Result<()> {
     let (Function { vars, body, varying, .. }, mut errors) = (function, Errors::default());
+    nest::collapse(body, vars);
     walk_mut(body, &mut |stmt| {
         if let Stmt::Parallel(parallel) = stmt {
             keep_outer_locals(parallel, vars);
@@ -31,6 +35,8 @@ pub fn check(function: &mut Function) -> Result<()> {
             let (fields, locals) = uses.changes.iter().partition(|place| vars[place.root].borrowed);
             parallel.crossing.written = outermost(fields);
             races::check(parallel, vars, &symbols, &mut errors);
+            parallel.crossing.pointwise = pointwise::fields(parallel, vars, &symbols).unwrap_or_default();
+            parallel.crossing.pace = parallel.crossing.pace.max(pace::of(parallel, vars, &symbols));
 
             let mentioned = &(&uses.read | &uses.sampled) | &uses.written;
             parallel.crossing.captures = mentioned.into_iter().collect();

@@ -103,6 +103,7 @@ impl Pass<'_> {
             reductions,
             survey: Survey::Always,
             asked: BTreeSet::new(),
+            ..Crossing::default()
         };
 
         if self.effects.may_depend_on_order(&primal, self.vars) {

@@ -1,5 +1,7 @@
 //! The items around a body: the function that the host calls, and the generic one that kernels call.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::spanned::Spanned;
@@ -8,7 +10,7 @@ use syn::{GenericParam, Generics, parse_quote};
 use super::call::{associated_name, method_name};
 use super::{Emitter, as_type, at, here, site};
 use crate::adjoint::Adjoint;
-use crate::ir::{Function, Stmt, has_parallel, walk};
+use crate::ir::{Function, Pace, Stmt, has_parallel, walk};
 use crate::signature::{Kind, Param, Passing, Signature};
 
 /// Generated bodies declare everything as mutable, label every block and use what the user wrote.
@@ -198,12 +200,17 @@ fn kernel(
     };
     let (replays_writes, reruns) =
         adjoint.map_or((false, false), |adjoint| (adjoint.replays_writes, adjoint.reruns));
-    let mut shared = false;
+    let (mut shared, mut paces) = (false, BTreeSet::new());
     walk(&function.body, &mut |stmt| {
-        shared |= matches!(stmt, Stmt::Parallel(parallel) if !parallel.shared.is_empty())
+        if let Stmt::Parallel(parallel) = stmt {
+            shared |= !parallel.shared.is_empty();
+            paces.insert(parallel.crossing.pace);
+        }
     });
-    let sparse = options.sparse;
-    let abilities = at!(here()=> grad: #grad, dual: #dual, sparse: #sparse, replays_writes: #replays_writes, reruns: #reruns, shared: #shared,);
+    // A loop that only gathers may be a short one along an edge, so it does not decide for others.
+    let walks = paces.last() == Some(&Pace::Walks) || paces.iter().eq(&[Pace::Gathers]);
+    let (is_bare, sparse) = (paces.iter().eq(&[Pace::Bare]), options.sparse);
+    let abilities = at!(here()=> grad: #grad, dual: #dual, sparse: #sparse, replays_writes: #replays_writes, reruns: #reruns, shared: #shared, walks: #walks, is_bare: #is_bare,);
     let bind = bind(signature, abilities);
     let body = at!(here()=>
         fn __stages #generics(

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 
 use super::place::op_code;
 use super::{Emitter, at, site};
-use crate::ir::{Parallel, Role, Step, Survey, UpdateOp};
-use crate::uses::{bounded_cost, is_small_body};
+use crate::ir::{Pace, Parallel, Role, Step, Survey, UpdateOp};
+use crate::uses::{bounded_cost, is_small_body, only_stores};
 
 impl Emitter<'_> {
     /// Brings the outer variables into a loop, and gives those whose fields it writes. Each member of an `Args`
@@ -102,14 +102,28 @@ impl Emitter<'_> {
                 }))
             }
         };
-        let site = site(span);
+        let (site, is_forward) = (site(span), parallel.role == Role::Forward);
+        let walks = matches!(crossing.pace, Pace::Walks | Pace::Gathers);
+        let flatten = (is_forward && !crossing.pointwise.is_empty()).then(|| {
+            let fields: Vec<_> = crossing.pointwise.iter().map(|&var| self.var(var)).collect();
+            let list = fields.iter().fold(at!(span=> ()), |rest, field| at!(span=> (&mut #field, #rest)));
+            let changed = at!(self.span(parallel.domain)=> &mut #domain_name);
+            at!(span=>
+                let (mut #domain_name, #(mut #fields),*) = (#domain_name, #(#fields),*);
+                __X::flatten(&cx, #changed, #list);
+            )
+        });
+        let storing = (is_forward && only_stores(parallel, &self.function.vars))
+            .then(|| at!(span=> let cx = &__X::only_storing(cx, &part);));
         at!(span=> {
+            #flatten
             static COST: __rt::Cost = __rt::Cost::#cost;
             let plan = #plan;
             let leaves = 0 #(+ __rt::count_leaves(&#locals))*;
             let mut totals = executor.parallel(&cx, (&COST, #site), #domain, plan, leaves, #[inline(always)] |cx, part| {
+                #storing
                 #captures
-                __X::sweep::<#is_small, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials, drain| {
+                __X::sweep::<#is_small, #walks, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials, drain| {
                     #counts
                     let (mut cx, #slots) = (*cx, *partials);
                     #(let mut #written = #written;)*

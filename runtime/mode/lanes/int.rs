@@ -85,6 +85,33 @@ fn vector_op<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa: I, a:
     wrapped::<I, S, X>(isa, exact)
 }
 
+/// `/` or `%`, given the divisor if it is positive and the same in all lanes.
+#[inline(always)]
+fn divide<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(
+    isa: I,
+    a: X,
+    b: X,
+    divisor: Option<u64>,
+) -> X {
+    match divisor {
+        Some(divisor) if divisor.is_power_of_two() => isa.op(
+            #[inline(always)]
+            move || by_power_of_two::<OP, I, S, X>(isa, a, divisor),
+        ),
+        Some(divisor) if const { size_of::<S>() == 8 } => {
+            let inverse = u64::MAX / divisor;
+            isa.op(
+                #[inline(always)]
+                move || by_inverse::<OP, I, S, X>(isa, a, [divisor, inverse]),
+            )
+        }
+        _ => isa.op(
+            #[inline(always)]
+            move || vector_op::<OP, I, S, X>(isa, a, b),
+        ),
+    }
+}
+
 /// `/` or `%` without a division.
 #[inline(always)]
 fn by_power_of_two<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa: I, a: X, divisor: u64) -> X {
@@ -98,6 +125,32 @@ fn by_power_of_two<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(isa:
         op::DIV => by_sign!(S, rounded.shift_right(constant(isa, divisor.ilog2().into()))),
         _ => a - (rounded & constant(isa, divisor.wrapping_neg())),
     }
+}
+
+/// `/` or `%` of 64-bit lanes by a positive number, given `u64::MAX` over that.
+#[inline(always)]
+fn by_inverse<const OP: u8, I: Isa, S: Prim, X: Ints<I, Scalar: Prim>>(
+    isa: I,
+    a: X,
+    [divisor, inverse]: [u64; 2],
+) -> X {
+    let (zero, low, half) =
+        (constant::<I, X>(isa, 0), constant::<I, X>(isa, u32::MAX.into()), constant(isa, 32));
+    let sign = if const { S::IS_SIGNED } { a.shift_right::<true>(constant(isa, 63)) } else { zero };
+    let (size, divisor, inverse) =
+        ((a ^ sign) - sign, constant::<I, X>(isa, divisor), constant::<I, X>(isa, inverse));
+    // The high half of `size * inverse`, from products of 32 bits. It is the quotient, or one less.
+    let (x0, x1, y0, y1) =
+        (size & low, size.shift_right::<false>(half), inverse & low, inverse.shift_right::<false>(half));
+    let middle = x1 * y0 + (x0 * y0).shift_right::<false>(half);
+    let carry = (x0 * y1 + (middle & low)).shift_right::<false>(half);
+    let estimate = x1 * y1 + middle.shift_right::<false>(half) + carry;
+    let rest = size - estimate * divisor;
+    let result = match OP {
+        op::DIV => X::select(rest.less_unsigned(divisor), estimate, estimate + constant(isa, 1)),
+        _ => rest.min::<false>(rest - divisor),
+    };
+    (result ^ sign) - sign
 }
 
 impl<S: Prim, X> Int<S, X> {
@@ -158,17 +211,23 @@ impl<I: Isa, S: Prim, X: Ints<I, Scalar: Width<I, X>>> Register<I, S> for Int<S,
     #[inline(always)]
     fn op<const OP: u8>(isa: I, a: Self, b: Self) -> Self {
         let (first, both) = (S::apply::<OP>(a.first, b.first).0, a.shape | b.shape);
+        if const { matches!(OP, op::DIV | op::REM) } {
+            if both == UNIFORM {
+                return Int {
+                    vector: isa.op(
+                        #[inline(always)]
+                        move || constant(isa, S::encode(first)),
+                    ),
+                    first,
+                    shape: UNIFORM,
+                };
+            }
+            let divisor = (b.shape == UNIFORM && b.first > S::ZERO).then_some(S::encode(b.first));
+            return Int::varying(divide::<OP, I, S, X>(isa, a.vector, b.vector, divisor));
+        }
         if const { !matches!(OP, op::ADD | op::SUB | op::WRAPPING_ADD | op::WRAPPING_SUB) } {
             if both == UNIFORM {
                 return Self::splat(isa, first);
-            }
-            let divisor = S::encode(b.first);
-            if const { matches!(OP, op::DIV | op::REM) }
-                && b.shape == UNIFORM
-                && b.first > S::ZERO
-                && divisor.is_power_of_two()
-            {
-                return Int::varying(by_power_of_two::<OP, I, S, X>(isa, a.vector, divisor));
             }
             return Int::varying(vector_op::<OP, I, S, X>(isa, a.vector, b.vector));
         }

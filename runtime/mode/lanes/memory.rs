@@ -7,9 +7,9 @@
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit, strided};
 use crate::mode::{Mention, Mode, Planes, View, relaxed, scoped};
-use crate::simd::{CACHE_LINE, Ints, Isa, Mask, PREFETCH_BYTES, Vector};
+use crate::simd::{CACHE_LINE, Ints, Isa, Mask, PREFETCH_BYTES, Vector, prefetch};
 use crate::value::planes::{self, Leaves};
-use crate::value::{Element, Prim, V, unrolled};
+use crate::value::{Element, Prim, V, Zip, unrolled};
 
 /// Beyond [`VARYING`]: each lane also means another item of its element.
 pub const SCATTERED: Shape = 7;
@@ -102,8 +102,7 @@ pub fn locate<I: Isa, const N: usize>(
 ) -> Cell<I> {
     view.check_bound();
     let mut shape = UNIFORM;
-    // Only the last axis makes a run: counting along another one makes a cell for each lane.
-    unrolled!(N, |k| { shape |= if k + 1 == N { index[k].shape } else { index[k].shape << 1 } });
+    unrolled!(N, |k| { shape |= index[k].shape });
     if matches!(shape, UNIFORM | LINEAR) {
         locate_run(cx, view, index, mention, shape)
     } else {
@@ -130,36 +129,42 @@ fn locate_run<I: Isa, const N: usize>(
     mention: Mention,
     shape: Shape,
 ) -> Cell<I> {
-    let (mut first, mut pitch, lanes) = (0isize, 1, if shape == LINEAR { cx.on.bits } else { 1 });
+    let (mut first, mut pitch) = (0isize, 0);
     'outside: {
         unrolled!(N, |k| {
-            let bits = if k + 1 == N { lanes } else { 1 };
+            let (counts, stride) = (index[k].shape == LINEAR, view.stride(k, cx.contiguous));
+            let bits = if counts { cx.on.bits } else { 1 };
             let Some(along) = along(index[k].first, bits, view.origin[k], view.extents[k]) else {
                 break 'outside;
             };
-            pitch = view.stride(k, cx.contiguous);
-            first += along * pitch as isize;
+            pitch += if counts { stride } else { 0 };
+            first += along * stride as isize;
         });
+        // Where shapes are not constants, as in an expression, this still is.
+        let pitch = if shape == LINEAR { pitch } else { 1 };
         let (zero, planes) = (scoped!(cx, I::I32::splat(cx.isa, 0)), view.planes(cx.contiguous));
         return Cell { planes, shape, offset: 0, first, pitch, cells: zero, offsets: zero, mention };
     }
-    let mut start = [0; N];
-    unrolled!(N, |k| { start[k] = index[k].first });
-    run_out_of_range(cx.task(), view.limits(), start, lanes, mention)
+    let (mut start, mut counting) = ([0; N], 0);
+    unrolled!(N, |k| {
+        start[k] = index[k].first;
+        counting |= index[k].shape << k;
+    });
+    run_out_of_range(cx.task(), view.limits(), (start, counting), cx.on.bits, mention)
 }
 
-/// Reports the first lane that is on and out of range, given lane 0's index.
+/// Reports the first lane that is on and out of range, given lane 0's index and a bit for each axis that counts.
 #[cold]
 #[inline(never)]
 fn run_out_of_range<const N: usize>(
     task: &crate::launch::Task,
     view: crate::mode::Limits<N>,
-    start: [i32; N],
+    (start, counting): ([i32; N], u8),
     lanes: u32,
     mention: Mention,
 ) -> ! {
     let index_of =
-        |lane| std::array::from_fn(|k| start[k].wrapping_add(if k + 1 == N { lane as i32 } else { 0 }));
+        |lane| std::array::from_fn(|k| start[k].wrapping_add(lane as i32 * i32::from(counting >> k & 1)));
     let outside = |index: &[i32; N]| {
         (0..N).any(|k| index[k].wrapping_sub(view.origin[k]) as u32 >= view.extents[k] as u32)
     };
@@ -201,11 +206,48 @@ fn locate_each<I: Isa, const N: usize>(
 /// Returns the start of a run, and asks for the cells that a later step will probably want. Bounds checks
 /// fill the CPU's window of instructions, so by itself it would not look far enough ahead to keep memory busy.
 #[inline(always)]
-pub(super) fn prefetched<S, I: Isa>(isa: I, run: *mut S) -> *mut S {
+pub(super) fn prefetched<S, I: Isa>(_: I, run: *mut S) -> *mut S {
     unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
-        isa.prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
+        prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
     });
     run
+}
+
+/// No instruction gathers leaves of under four bytes.
+///
+/// # Safety
+/// As for a racy [`Register::gather`].
+#[inline(always)]
+unsafe fn gather_narrow<S: Prim, I: Isa>(isa: I, from: *mut S, cells: I::I32, bits: u32) -> S::Register<I> {
+    // Lanes that are off repeat one that is on, which costs less than a test for each.
+    let any = I::I32::splat(isa, cells.to_array().as_ref()[bits.trailing_zeros() as usize]);
+    let cells = I::I32::select(Mask::from_bits(isa, bits), cells, any).to_array();
+    // SAFETY: passed on to the caller.
+    Register::from_fn(isa, |l| unsafe { relaxed::load(from.add(cells.as_ref()[l] as u32 as usize)) })
+}
+
+/// The result of a call, in registers of its own and with its shape a constant. Returned as it is, it would drag the
+/// other paths' results into its memory, where unused leaves are still loaded and no shape folds.
+#[inline(always)]
+fn fresh<S: Prim, I: Isa>(returned: S::Register<I>) -> S::Register<I> {
+    returned.vary()
+}
+
+/// The same for each leaf.
+#[inline(always)]
+fn all_fresh<T: Element, I: Isa>(cx: &Lanes<I>, returned: &V<T, Lanes<I>>) -> V<T, Lanes<I>> {
+    struct Fresh;
+    impl<I: Isa> Zip<Lanes<I>, Lanes<I>> for Fresh {
+        #[inline(always)]
+        fn leaf<S: Prim>(&mut self, a: &mut V<S, Lanes<I>>, b: &V<S, Lanes<I>>) {
+            *a = S::wrap(fresh::<S, I>(S::register(*b)));
+        }
+    }
+    scoped!(cx, {
+        let mut value = T::blank(cx);
+        T::zip(&mut value, returned, &mut Fresh);
+        value
+    })
 }
 
 /// The number is the size of all that is loaded.
@@ -229,6 +271,11 @@ impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_,
                 }
                 VARYING if const { size_of::<S>() >= 4 } => {
                     Register::gather::<RACY>(planes.at.in_plane::<S>(start, 0), cell.cells, cx.on)
+                }
+                VARYING => {
+                    let (isa, from, cells, bits) =
+                        (cx.isa, planes.at.in_plane::<S>(start, 0), cell.cells, cx.on.bits);
+                    fresh::<S, I>(isa.apart(move || gather_narrow::<S, I>(isa, from, cells, bits)))
                 }
                 _ => {
                     let (spots, bits) = (cell.spots(), cx.on.bits);
@@ -255,8 +302,10 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
     }
     match (cell.shape, cell.planes.writable()) {
         (UNIFORM, _) => scoped!(cx, walk::<UNIFORM, true, T, I>(cx, cell)),
-        // SAFETY: passed on to the caller.
-        (LINEAR, _) if cell.is_strided() => unsafe { strided::load(cx.isa, cx.task(), cell.strided_run(cx)) },
+        (LINEAR, _) if cell.is_strided() => {
+            // SAFETY: passed on to the caller.
+            all_fresh(cx, &unsafe { strided::load(cx.isa, cx.task(), cell.strided_run(cx)) })
+        }
         (LINEAR, false) => scoped!(cx, walk::<LINEAR, false, T, I>(cx, cell)),
         (LINEAR, true) => scoped!(cx, walk::<LINEAR, true, T, I>(cx, cell)),
         (VARYING, false) if cell.planes.at.step == 0 => scoped!(cx, {
@@ -266,14 +315,20 @@ pub unsafe fn load<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>) -> V<T, La
             }
         }),
         _ => {
-            let (cx, cell) = (*cx, *cell);
-            cx.isa.apart(move || match cell.shape == VARYING && cell.planes.at.step == 0 {
-                true => walk::<VARYING, true, T, I>(&cx, &cell),
-                false => walk::<SCATTERED, true, T, I>(&cx, &cell),
-            })
+            let (own, cell) = (*cx, *cell);
+            let value = cx.isa.apart(move || match cell.shape == VARYING && cell.planes.at.step == 0 {
+                true => walk::<VARYING, true, T, I>(&own, &cell),
+                false => walk::<SCATTERED, true, T, I>(&own, &cell),
+            });
+            all_fresh(cx, &value)
         }
     }
 }
+
+/// Moves a branch off the usual path. A loop that streams waits for memory anyway.
+#[cold]
+#[inline]
+fn rarely() {}
 
 struct Store<'a, const SHAPE: Shape, I: Isa>(&'a Lanes<I>, &'a Cell<I>);
 impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
@@ -281,9 +336,21 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
     fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
         let Store(cx, cell) = *self;
         if SHAPE == LINEAR {
-            let to = prefetched::<S, I>(cx.isa, cell.planes.at.in_plane(cell.offset + offset, cell.first));
-            // SAFETY: as for `Load`, and `store` checked that the view is writable.
-            return unsafe { S::register(*value).store(cx.isa, to, cx.on) };
+            let (to, value) =
+                (cell.planes.at.in_plane::<S>(cell.offset + offset, cell.first), S::register(*value));
+            let streams = cx.streams && cx.on.bits == Lanes::<I>::ALL && to.addr().is_multiple_of(CACHE_LINE);
+            // SAFETY: as for `Load`, and `store` checked that the view is writable. Whoever set `streams` has a fence.
+            return unsafe {
+                if const { size_of::<S>() == 4 } && streams {
+                    rarely();
+                    value.convert::<true, i32>(cx.isa).vector.stream(to.cast());
+                } else if const { size_of::<S>() == 8 } && streams {
+                    rarely();
+                    value.convert::<true, i64>(cx.isa).vector.stream(to.cast());
+                } else {
+                    value.store(cx.isa, prefetched(cx.isa, to), cx.on);
+                }
+            };
         }
         let (spots, values) = (cell.spots(), Lanes::lanes(*value));
         for l in each_bit(cx.on.bits) {

@@ -28,6 +28,8 @@ pub struct Lanes<I: Isa> {
     splits: Splits,
     /// No field in reach is strided. Where this is a constant, the tests for strides fold away.
     contiguous: bool,
+    /// Whole runs are stored past the caches.
+    streams: bool,
 }
 
 /// The positions of the set bits, in ascending order.
@@ -48,7 +50,15 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     pub(crate) unsafe fn new(isa: I, task: &Task) -> Self {
         let on = On { mask: Mask::splat(isa, true), bits: Self::ALL };
-        Lanes { isa, task: std::ptr::from_ref(task).cast(), on, alive: true, splits: 0, contiguous: false }
+        Lanes {
+            isa,
+            task: std::ptr::from_ref(task).cast(),
+            on,
+            alive: true,
+            splits: 0,
+            contiguous: false,
+            streams: false,
+        }
     }
 
     /// # Safety
@@ -56,6 +66,13 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     pub(crate) unsafe fn contiguous(&self) -> Self {
         Lanes { contiguous: true, ..*self }
+    }
+
+    /// # Safety
+    /// With `streams`, this thread drops a `StreamFence` once it has used the result.
+    #[inline(always)]
+    pub(crate) unsafe fn streaming(&self, streams: bool) -> Self {
+        Lanes { streams, ..*self }
     }
 
     /// The same context with exactly these lanes on, of which there is at least one.
@@ -165,6 +182,10 @@ impl<I: Isa> Mode for Lanes<I> {
     #[inline(always)]
     fn op<const OP: u8, S: Prim>(&self, a: V<S, Self>, b: V<S, Self>, _: Site) -> V<S, Self> {
         let isa = self.isa;
+        if const { !S::IS_FLOAT && matches!(OP, op::DIV | op::REM) } {
+            // The shapes choose among several long ways, each of which is an operation of its own.
+            return S::wrap(Register::op::<OP>(isa, S::register(a), S::register(b)));
+        }
         scoped!(self, S::wrap(Register::op::<OP>(isa, S::register(a), S::register(b))))
     }
 

@@ -3,7 +3,7 @@
 use super::Lanes;
 use super::register::Register;
 use crate::mode::{Mode, Spill, scoped};
-use crate::simd::{CACHE_LINE, Isa, Mask};
+use crate::simd::{CACHE_LINE, Isa, Mask, prefetch};
 use crate::value::{Prim, V, unrolled};
 
 impl<I: Isa> Spill for Lanes<I> {
@@ -30,7 +30,7 @@ impl<I: Isa> Spill for Lanes<I> {
     #[inline(always)]
     fn prefetch<S>(&self, run: *const S) {
         unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
-            self.isa.prefetch(run.cast::<u8>().wrapping_add(line * CACHE_LINE));
+            prefetch(run.cast::<u8>().wrapping_add(line * CACHE_LINE));
         });
     }
 

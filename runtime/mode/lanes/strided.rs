@@ -1,17 +1,18 @@
-//! Runs of cells whose leaves are not side by side: arrays of structures, interleaved fields, and fields whose
-//! last axis is not the fastest.
+//! Runs of cells whose leaves are not side by side: arrays of structures, interleaved fields, and runs along an axis
+//! that is not the fastest.
 //!
 //! Layouts are known only at run time, so every run in a kernel has a branch that leads here. To keep that
 //! cheap to compile, it is one call to a function that exists once for each element type.
 //! Addresses are computed in 64 bits, so no stride is too long.
 
+use super::int::Int;
 use super::register::Register;
 use super::{Lanes, each_bit};
 use crate::launch::Task;
 use crate::mode::relaxed;
-use crate::simd::Isa;
+use crate::simd::{Ints, Isa, Mask, On, Vector};
 use crate::value::planes::{self, Addresses, Leaves};
-use crate::value::{Element, Prim, V};
+use crate::value::{Element, Prim, V, Zip};
 
 /// The cells of a linear index.
 #[derive(Clone, Copy)]
@@ -26,15 +27,33 @@ pub(super) struct Run {
     pub bits: u32,
 }
 
+/// How many leaves apart the lanes are, if vector moves can pick them.
+#[inline(always)]
+fn spacing<S, I: Isa>(step: usize, bits: u32) -> Option<usize> {
+    let fits = const { size_of::<S>() == 4 } && (8..=4 * I::WIDEST_SPACING).contains(&step);
+    (fits && bits == Lanes::<I>::ALL).then_some(step / 4)
+}
+
 impl Run {
     /// # Safety
     /// The leaf at `offset` is an `S` of a live field in each lane that is on.
     #[inline(always)]
     unsafe fn read<S: Prim, I: Isa>(&self, isa: I, offset: usize) -> S::Register<I> {
         let (first, step, bits) = self.leaves::<S>(offset);
-        isa.apart(move || {
-            // SAFETY: passed on to the caller.
-            let load = |l: usize| unsafe { relaxed::load(first.wrapping_byte_add(l * step)) };
+        // SAFETY: passed on to the caller. Each path reads only the leaves of lanes that are on, as atomics could.
+        // Leaves are aligned, so the step is a multiple of their size.
+        isa.body(move || unsafe {
+            if const { size_of::<S>() == 4 }
+                && let Some(spacing) = spacing::<S, I>(step, bits)
+            {
+                let words = Int::<i32, _>::varying(isa.load_spaced(first.cast(), spacing));
+                return Register::of_narrow::<true, i32>(isa, words);
+            }
+            if const { size_of::<S>() >= 4 } && step <= i32::MAX as usize / I::LANES {
+                let at = I::I32::iota(isa) * I::I32::splat(isa, (step / size_of::<S>()) as i32);
+                return Register::gather::<true>(first, at, On { mask: Mask::from_bits(isa, bits), bits });
+            }
+            let load = |l: usize| relaxed::load(first.wrapping_byte_add(l * step));
             if bits == Lanes::<I>::ALL {
                 return Register::from_fn(isa, load);
             }
@@ -47,9 +66,17 @@ impl Run {
     #[inline(always)]
     unsafe fn write<S: Prim, I: Isa>(&self, isa: I, offset: usize, value: &S::Register<I>) {
         let (first, step, bits) = self.leaves::<S>(offset);
-        isa.apart(move || {
+        isa.body(move || {
+            if const { size_of::<S>() == 4 }
+                && let Some(spacing) = spacing::<S, I>(step, bits)
+            {
+                // SAFETY: passed on to the caller.
+                return unsafe {
+                    I::store_spaced(value.convert::<true, i32>(isa).vector, first.cast(), spacing)
+                };
+            }
             let values = value.lanes();
-            // SAFETY: passed on to the caller.
+            // SAFETY: likewise.
             let store = |l: usize| unsafe { relaxed::store(first.wrapping_byte_add(l * step), values(l)) };
             if bits == Lanes::<I>::ALL {
                 (0..I::LANES).for_each(store)
@@ -84,16 +111,11 @@ impl<I: Isa> Leaves<Lanes<I>> for Store<'_, I> {
     }
 }
 
-struct Update<'a, const OP: u8, I>(I, &'a Run);
-impl<const OP: u8, I: Isa> Leaves<Lanes<I>> for Update<'_, OP, I> {
+struct Combine<const OP: u8, I>(I);
+impl<const OP: u8, I: Isa> Zip<Lanes<I>, Lanes<I>> for Combine<OP, I> {
     #[inline(always)]
-    fn leaf<S: Prim>(&mut self, value: &mut V<S, Lanes<I>>, offset: usize) {
-        let Update(isa, run) = *self;
-        // SAFETY: the caller of `update` vouches for the run.
-        unsafe {
-            let new = Register::op::<OP>(isa, run.read::<S, I>(isa, offset), S::register(*value));
-            run.write::<S, I>(isa, offset, &new);
-        }
+    fn leaf<S: Prim>(&mut self, old: &mut V<S, Lanes<I>>, value: &V<S, Lanes<I>>) {
+        *old = S::wrap(Register::op::<OP>(self.0, S::register(*old), S::register(*value)));
     }
 }
 
@@ -122,6 +144,12 @@ pub(super) unsafe fn store<T: Element, I: Isa>(isa: I, run: Run, mut value: V<T,
 /// As for [`store`].
 #[cold]
 #[inline(never)]
-pub(super) unsafe fn update<const OP: u8, T: Element, I: Isa>(isa: I, run: Run, mut value: V<T, Lanes<I>>) {
-    isa.apart(|| planes::walk(&mut value, Update::<OP, I>(isa, &run)));
+pub(super) unsafe fn update<const OP: u8, T: Element, I: Isa>(isa: I, run: Run, value: V<T, Lanes<I>>) {
+    isa.apart(|| {
+        // All loads come first, since one that follows a masked store to its line waits for it.
+        let mut new = value;
+        planes::walk(&mut new, Load(isa, &run));
+        T::zip(&mut new, &value, &mut Combine::<OP, I>(isa));
+        planes::walk(&mut new, Store(isa, &run));
+    });
 }

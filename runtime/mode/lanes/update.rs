@@ -97,8 +97,7 @@ impl<const OP: u8, I: Isa> Leaves<Lanes<I>> for Enqueue<'_, OP, I> {
         // queue only if the element is one leaf, with one kind of update. All lanes are on, so all cells exist.
         unsafe {
             if let Some(queue) = self.0.planes.sink.as_ref().and_then(|sink| sink.queue().as_mut()) {
-                let cells = self.0.cells.to_array();
-                queue.push::<OP, S>(I::LANES, |l| cells.as_ref()[l] as u32, Lanes::lanes(*value));
+                queue.push::<OP, S, _>(self.0.cells.to_array(), Lanes::lanes(*value));
                 *self.1 = true;
             }
         }

@@ -19,12 +19,12 @@ macro_rules! whole {
         let [c, d] = memory::read_pair($from.add(LANES / 2).cast());
         [a, b, c, d]
     }};
-    (two, write $to:ident, $x:expr) => {
-        memory::write_pair($to.cast(), $x[0], $x[1])
+    (two, $write:ident $to:ident, $x:expr) => {
+        memory::$write($to.cast(), $x[0], $x[1])
     };
-    (four, write $to:ident, $x:expr) => {{
-        memory::write_pair($to.cast(), $x[0], $x[1]);
-        memory::write_pair($to.add(LANES / 2).cast(), $x[2], $x[3])
+    (four, $write:ident $to:ident, $x:expr) => {{
+        memory::$write($to.cast(), $x[0], $x[1]);
+        memory::$write($to.add(LANES / 2).cast(), $x[2], $x[3])
     }};
 }
 
@@ -117,7 +117,7 @@ macro_rules! ints {
                 // vouches for, and all writes go through `asm!`.
                 unsafe {
                     if on.bits == ALL {
-                        return whole!($each, write to, self.0);
+                        return whole!($each, write_pair to, self.0);
                     }
                     let flags = spread!($each, on.mask);
                     $each!(|K| {
@@ -126,6 +126,12 @@ macro_rules! ints {
                         memory::$cells::store(to.wrapping_add(first), flags[K], bits, self.0[K])
                     });
                 }
+            }
+
+            #[inline(always)]
+            unsafe fn stream(self, to: *mut $scalar) {
+                // SAFETY: `self` proves the features, and the caller vouches for the rest.
+                unsafe { whole!($each, stream_pair to, self.0) }
             }
 
             #[inline(always)]

@@ -96,13 +96,6 @@ macro_rules! instruction_set {
             }
 
             #[inline(always)]
-            fn prefetch(self, address: *const u8) {
-                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-                // SAFETY: all of x86-64 has SSE, and a prefetch never faults.
-                unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-            }
-
-            #[inline(always)]
             #[allow(clippy::pointers_in_nomem_asm_block)]
             fn prefetch_run<S>(self, mut address: *mut S) -> *mut S {
                 use crate::simd::{CACHE_LINE, PREFETCH_BYTES};
@@ -149,6 +142,20 @@ macro_rules! instruction_set {
                 const { assert!(BYTES == 1 || BYTES == 2) };
                 // SAFETY: `on` proves the features, and the caller vouches for the lanes that are on.
                 unsafe { memory::store_narrow::<BYTES>(to, on.bits, x.0[0], x.0[1]) }
+            }
+
+            const WIDEST_SPACING: usize = spaced::WIDEST;
+
+            #[inline(always)]
+            unsafe fn load_spaced(self, from: *const i32, spacing: usize) -> I32 {
+                // SAFETY: `self` proves the features, and the caller vouches for the rest.
+                I32(unsafe { spaced::load(from, spacing) })
+            }
+
+            #[inline(always)]
+            unsafe fn store_spaced(x: I32, to: *mut i32, spacing: usize) {
+                // SAFETY: `x` proves the features, and the caller vouches for the rest.
+                unsafe { spaced::store(to, spacing, x.0) }
             }
 
             #[inline(always)]

@@ -1,38 +1,48 @@
 //! Masks, and what vectors of every element type share.
 
+macro_rules! mask_operators {
+    ($($operator:ident::$name:ident($($other:ident)?)),*) => {$(
+        impl std::ops::$operator for Truths {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $name(self $(, $other: Self)?) -> Self {
+                proven!(Self(flags::$name(self.0 $(, $other.0)?), flags::$name(self.1 $(, $other.1)?)))
+            }
+        }
+    )*};
+}
+
 /// Defines `Truths`, the mask type, from the operations in `flags`.
 macro_rules! mask {
     ($isa:ident) => {
+        /// Two members and not an array, which rustc would pass as one integer. LLVM would then keep AVX-512's flags
+        /// in a general register, and take them apart for each use.
         #[derive(Clone, Copy)]
-        pub struct Truths([flags::Flags; 2]);
+        pub struct Truths(flags::Flags, flags::Flags);
 
-        operators!(Truths, two, flags: BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
-
-        impl std::ops::Not for Truths {
-            type Output = Self;
-            register_wise!(two, flags: not());
-        }
+        mask_operators!(BitAnd::bitand(other), BitOr::bitor(other), BitXor::bitxor(other), Not::not());
 
         impl Mask<$isa> for Truths {
             #[inline(always)]
             fn splat(_: $isa, value: bool) -> Self {
                 let flags = proven!(flags::splat(value));
-                Self([flags, flags])
+                Self(flags, flags)
             }
 
             #[inline(always)]
             fn from_bits(_: $isa, bits: u32) -> Self {
-                Self(proven!(flags::from_bits(bits)))
+                join!(two, proven!(flags::from_bits(bits)))
             }
 
             #[inline(always)]
             fn bits(self) -> u32 {
-                proven!(flags::bits(self.0[0]) | flags::bits(self.0[1]) << (LANES / 2))
+                proven!(flags::bits(self.0) | flags::bits(self.1) << (LANES / 2))
             }
 
             #[inline(always)]
             fn any(self) -> bool {
-                proven!(flags::bits(flags::bitor(self.0[0], self.0[1])) != 0)
+                proven!(flags::bits(flags::bitor(self.0, self.1)) != 0)
             }
         }
     };
@@ -41,22 +51,23 @@ macro_rules! mask {
 /// The flags for each register of a vector, from a mask.
 macro_rules! spread {
     (two, $mask:expr) => {
-        $mask.0
+        [$mask.0, $mask.1]
     };
     (four, $mask:expr) => {{
-        let [a, b] = $mask.0;
+        let Truths(a, b) = $mask;
         [flags::low_half(a), flags::high_half(a), flags::low_half(b), flags::high_half(b)]
     }};
 }
 
 /// A mask, from the flags for each register of a vector.
 macro_rules! join {
-    (two, $flags:expr) => {
-        Truths($flags)
-    };
+    (two, $flags:expr) => {{
+        let [a, b] = $flags;
+        Truths(a, b)
+    }};
     (four, $flags:expr) => {{
         let [a, b, c, d] = $flags;
-        Truths([flags::join(a, b), flags::join(c, d)])
+        Truths(flags::join(a, b), flags::join(c, d))
     }};
 }
 

@@ -42,6 +42,20 @@ pub unsafe fn write_pair(to: *mut u8, a: __m256i, b: __m256i) {
     }
 }
 
+#[inline]
+#[target_feature(enable = "avx2")]
+pub unsafe fn stream_pair(to: *mut u8, a: __m256i, b: __m256i) {
+    // SAFETY: the caller vouches for all 64 bytes, their alignment and the fence.
+    unsafe {
+        asm!(
+            "vmovntps [{to}], {a}",
+            "vmovntps [{to} + 32], {b}",
+            to = in(reg) to, a = in(ymm_reg) a, b = in(ymm_reg) b,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
 macro_rules! cells {
     ($name:ident, $int:ty, $indices:ty: $class:ident, $masked_move:literal, $racy:literal, $load:ident, $gather:ident) => {
         pub mod $name {

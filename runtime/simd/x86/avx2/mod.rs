@@ -3,6 +3,21 @@
 mod memory;
 pub(super) mod registers;
 
+/// Masked moves are too slow here to pick spaced cells with.
+mod spaced {
+    use std::arch::x86_64::__m256i;
+
+    pub const WIDEST: usize = 0;
+
+    pub unsafe fn load(_: *const i32, _: usize) -> [__m256i; 2] {
+        unreachable!("fieldloom bug: AVX2 has no spaced loads")
+    }
+
+    pub unsafe fn store(_: *mut i32, _: usize, _: [__m256i; 2]) {
+        unreachable!("fieldloom bug: AVX2 has no spaced stores")
+    }
+}
+
 use registers::{convert, f32s, f64s, flags, i32s, i64s};
 
 /// Proof that the CPU has AVX2, FMA and the bit instructions of their generation. Vectors have 16 lanes.

@@ -40,6 +40,20 @@ pub unsafe fn write_pair(to: *mut u8, a: __m512i, b: __m512i) {
     }
 }
 
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub unsafe fn stream_pair(to: *mut u8, a: __m512i, b: __m512i) {
+    // SAFETY: the caller vouches for all 128 bytes, their alignment and the fence.
+    unsafe {
+        asm!(
+            "vmovntps [{to}], {a}",
+            "vmovntps [{to} + 64], {b}",
+            to = in(reg) to, a = in(zmm_reg) a, b = in(zmm_reg) b,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
 /// Reads the flagged cells into a register of class `$class`, and zeroes the other lanes.
 macro_rules! read_flagged {
     ($move:literal, $class:ident, $from:ident, $flags:ident) => {{

@@ -2,6 +2,7 @@
 
 mod memory;
 mod registers;
+mod spaced;
 
 use registers::{convert, f32s, f64s, flags, i32s, i64s};
 

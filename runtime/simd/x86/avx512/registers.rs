@@ -20,7 +20,7 @@ pub mod flags {
 
 /// What `f32s` and `f64s` share, given their renamed intrinsics.
 macro_rules! float_ops {
-    ($flags:ty) => {
+    ($float:ident, $flags:ty) => {
         pub type Flags = $flags;
 
         register_ops! {
@@ -37,11 +37,13 @@ macro_rules! float_ops {
             fn round_ties_even(x: Register) -> Register {
                 round::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(x)
             }
-            /// One Newton step for `y`, an estimate of `1 / sqrt(x)`. At zero and infinity the error is NaN,
-            /// and the estimate is exact and stays.
+            /// One Newton step for `y`, an estimate of `1 / sqrt(x)`. At zero and infinity the estimate is exact, and
+            /// the error is NaN and becomes one, which leaves it so.
             fn refine_rsqrt(x: Register, y: Register) -> Register {
-                let error = negated_mul_add(mul(x, y), y, splat(1.0));
-                select(equal(error, error), mul_add(mul(y, splat(0.5)), error, y), y)
+                let error = min_or_second(negated_mul_add(mul(x, y), y, splat(1.0)), splat(1.0));
+                // An estimate is never subnormal, so a lower exponent halves it, and spares the multipliers.
+                let half = from_bits(_mm512_subs_epu16(to_bits(y), to_bits(splat($float::MIN_POSITIVE))));
+                mul_add(half, error, y)
             }
         }
     };
@@ -59,7 +61,7 @@ pub mod f32s {
         _mm512_sqrt_ps as sqrt, _mm512_sub_ps as sub, _mm512_xor_ps as xor,
     };
 
-    float_ops!(u16);
+    float_ops!(f32, u16);
     register_ops! {
         fn high_half(x: Register) -> __m256 { _mm512_extractf32x8_ps::<1>(x) }
         fn rsqrt(x: Register) -> Register { refine_rsqrt(x, _mm512_rsqrt14_ps(x)) }
@@ -92,7 +94,7 @@ pub mod f64s {
         _mm512_xor_pd as xor,
     };
 
-    float_ops!(u8);
+    float_ops!(f64, u8);
     register_ops! {
         fn rsqrt(x: Register) -> Register { refine_rsqrt(x, refine_rsqrt(x, _mm512_rsqrt14_pd(x))) }
         fn sum(x: Register) -> f64 {
