@@ -15,6 +15,8 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, TypeAlias
 
+import limits
+
 Result: TypeAlias = dict[str, Any]  # a bench program's JSON line, and the "fault" found in it
 Results: TypeAlias = dict[str, dict[str, Result]]
 Implementations: TypeAlias = dict[str, tuple[list[str], list[str]]]
@@ -33,6 +35,7 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("--only", help="comma-separated workloads (default: all)")
     parser.add_argument("--peers", help="comma-separated peers, or 'none' (default: all for the device)")
     parser.add_argument("--ours", metavar="COMMAND", help="our bench program; --device and --only are appended")
+    parser.add_argument("--limits", metavar="COMMAND", help="our benchmark of the CPU's limits, for a second table")
     parser.add_argument("--min-geomean", type=float, metavar="X", help="least value of both means of best peer / ours")
     parser.add_argument("--min-each", type=float, metavar="X", help="least best peer / ours on any one workload")
     parser.add_argument("--json", metavar="FILE", help="also write the results here")
@@ -51,6 +54,8 @@ def parse_args() -> argparse.Namespace:
         setattr(args, option, list(dict.fromkeys(names)))
     if not args.ours and (args.min_geomean is not None or args.min_each is not None):
         parser.error("--min-geomean and --min-each need --ours")
+    if args.limits and not (args.ours and args.device == "cpu"):
+        parser.error("--limits needs --ours and the CPU")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     return args
@@ -178,6 +183,9 @@ def main() -> bool:
     text, ratios = table(results, impls)
     problems = shortfalls(args, results, ratios)
     print(text)
+    if args.limits:
+        ours = {name: row["ours"]["seconds"] for name, row in results.items() if not row["ours"]["fault"]}
+        print("\n" + limits.table(limits.measure(args.limits), ours))
     for problem in problems:
         print(f"FAIL: {problem}", file=sys.stderr)
     if args.json:
