@@ -5,7 +5,7 @@ use super::arith::{self, Castable, binary, unary};
 use super::num::{Meet, Num, componentwise, part};
 use super::pass::{Back, Pass};
 use super::pullback::{pullback, shares};
-use crate::math::scalar;
+use super::scalar;
 use crate::mode::Mode;
 use crate::value::partials::scaled;
 use crate::value::{Element, Integer, Prim, Real, Scalar, V, Value, op, unrolled};
@@ -44,7 +44,7 @@ macro_rules! primitive {
     };
 }
 
-/// Methods that are a `#[func]` of `math::scalar`. An argument of type `Like` is a scalar or has the shape
+/// Methods that are a `#[func]` of `scalar`. An argument of type `Like` is a scalar or has the shape
 /// of the receiver.
 macro_rules! derived {
     ($($bound:ident: $name:ident($($like:ident: $t:ident),* $(; $plain:ident: $type:ty)?) = $func:ident;)*) => { $(
@@ -295,7 +295,7 @@ pub trait NumberMethods: Num {
 
 impl<T: Num> NumberMethods for T {}
 
-/// Methods of a single number that are a `#[func]` of `math::scalar`.
+/// Methods of a single number that are a `#[func]` of `scalar`.
 macro_rules! queries {
     ($($bound:ident: $name:ident($($other:ident)?) -> $out:ty = $func:ident;)*) => { $(
         #[cfg_attr(not(debug_assertions), inline(always))]

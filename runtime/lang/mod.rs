@@ -23,6 +23,7 @@ pub(crate) mod pullback;
 pub mod ranges;
 pub mod receiver;
 pub mod records;
+mod scalar;
 pub mod search;
 pub mod sequence;
 pub mod stack;

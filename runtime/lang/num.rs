@@ -1,8 +1,7 @@
 //! The types that have arithmetic, and how two of them meet in an operator.
 
-use crate::math::Quaternion;
 use crate::mode::Mode;
-use crate::value::{Element, Matrix, Prim, Scalar, V, Vector};
+use crate::value::{Element, Matrix, Prim, Quaternion, Scalar, V, Vector};
 
 /// A primitive, or a vector, matrix or quaternion of them: something that operators act on component by component.
 #[diagnostic::on_unimplemented(

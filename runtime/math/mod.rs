@@ -9,13 +9,13 @@ mod matrix;
 mod quaternion;
 mod random;
 mod sample;
-pub(crate) mod scalar;
 mod square;
 mod vector;
 
 pub(crate) use blend::Componentwise;
 pub use blend::{Linear, clamp, lerp, select, smoothstep};
 pub use constructors::{dvec2, dvec3, dvec4, ivec2, ivec3, ivec4, uvec2, uvec3, uvec4, vec2, vec3, vec4};
-pub use quaternion::{DQuat, Quat, Quaternion};
 pub use random::Rng;
 pub use sample::{sample_clamped, sample_wrapped};
+
+pub use crate::value::{DQuat, Quat, Quaternion};

@@ -9,6 +9,7 @@ mod outline;
 pub(crate) mod partials;
 pub(crate) mod planes;
 mod prim;
+mod quaternion;
 mod record;
 mod vector;
 
@@ -19,6 +20,7 @@ pub(crate) use compound::filled;
 pub use outline::{Outline, Part, path_to};
 pub(crate) use prim::convert;
 pub use prim::{Bits, Class, Integer, Prim, Real, Scalar};
+pub use quaternion::{DQuat, Quat, Quaternion};
 pub use record::{Optional, Record, is_member, no_such_member, retyped};
 pub use vector::*;
 
