@@ -33,6 +33,8 @@ pub(crate) struct Blocks {
 unsafe impl Send for Blocks {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Blocks {}
+// Every field can hold these, so without this no `&Field` could be used inside `catch_unwind`.
+impl std::panic::RefUnwindSafe for Blocks {}
 
 struct State {
     /// In no order. Until it is pruned, it may have blocks that were deactivated, and some twice.
