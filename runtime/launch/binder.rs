@@ -216,8 +216,13 @@ impl Binder {
         kernel: &mut dyn FnMut(Backend, &One, Variant) -> V<R, One>,
     ) -> R {
         self.refuse_clash();
-        let launch =
-            Launch { abilities: self.abilities, engine: self.engine(), site: Location::caller(), run: None };
+        let launch = Launch {
+            abilities: self.abilities,
+            engine: self.engine(),
+            site: Location::caller(),
+            run: None,
+            has_sparse: self.has_sparse,
+        };
         let mut result = None;
         // The first result is the launch's, and any other a dry run's.
         let mut start = |run: Option<&Run>| {

@@ -83,7 +83,7 @@ impl<W: Width> Executor for W {
     ) -> Totals {
         let (mut space, checked, mut visit) = (D::space(cx.plain(), &plain(cx, domain)), cx.checked(), None);
         let found;
-        if const { D::MAY_VISIT } {
+        if const { W::SPARSE && D::MAY_VISIT } {
             found = D::visit(cx.plain(), &plain(cx, domain));
             visit = found.as_ref().inspect(|visit| space = visit.space());
         }
@@ -96,7 +96,16 @@ impl<W: Width> Executor for W {
                 task,
                 checked,
                 #[inline(always)]
-                |cx| work(cx, Part(block, if const { D::MAY_VISIT } { visit } else { None }, PhantomData)),
+                |cx| {
+                    work(
+                        cx,
+                        Part(
+                            block,
+                            if const { W::SPARSE && D::MAY_VISIT } { visit } else { None },
+                            PhantomData,
+                        ),
+                    )
+                },
             );
         })
     }
@@ -108,7 +117,7 @@ impl<W: Width> Executor for W {
         start: P,
         body: impl Fn(&W::Mode, &V<D::Item, W::Mode>, &mut P, &mut BlockTotals<'_, W>),
     ) {
-        if const { D::MAY_VISIT }
+        if const { W::SPARSE && D::MAY_VISIT }
             && let Some(visit) = visit
         {
             return visit.sweep::<W, D, P>(cx, block, start, &body);
@@ -129,14 +138,14 @@ impl<W: Width> Executor for W {
             if const { W::Mode::LANES == 1 && !W::Mode::DUAL && !cfg!(debug_assertions) } && !cx.watched() {
                 // A copy of the loop in which the checks of `checked` are known to be off.
                 let cx = cx.unwatched();
-                if const { WALKS } && !cx.task().strided.get() {
+                if const { WALKS && !W::SPARSE } && !cx.task().strided.get() {
                     // SAFETY: as below.
                     let cx = unsafe { W::contiguous(&cx) };
                     sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
                 } else {
                     sweep_run::<false, W, D, P>(&cx, &run, row, (&mut partials, &mut drain), &body);
                 }
-            } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE && !W::Mode::DUAL }
+            } else if const { SHORT && W::Mode::LANES > 1 && D::DENSE && !W::Mode::DUAL && !W::SPARSE }
                 && run.lanes == all
                 && is_central(row.2.at(run.start))
                 && !cx.task().strided.get()

@@ -58,7 +58,7 @@ pub(super) fn attended(mut launch: Launch, kernel: Kernel) {
 }
 
 fn enter(
-    Launch { abilities, engine, run, .. }: Launch,
+    Launch { abilities, engine, run, has_sparse, .. }: Launch,
     backend: Backend,
     probe: Option<&Probe>,
     kernel: Kernel,
@@ -66,8 +66,7 @@ fn enter(
     let (name, trace) =
         ((!abilities.is_func).then_some(abilities.name), run.map(|run| Trace::new(run, abilities)));
     let task = trace.as_ref().map_or(Task::new(name), |trace| Task::traced(name, trace));
-    let (is_followed, has_sparse) =
-        (task.is_followed || probe.is_some(), abilities.sparse || abilities.is_func);
+    let is_followed = task.is_followed || probe.is_some();
     let task = Task { gpu: engine.gpu(), probe, is_followed, has_sparse, ..task };
     // SAFETY: `task` lives until the kernel has returned, and only elements come out of it.
     let cx = unsafe { One::new(&task, engine == Engine::Checked) };
@@ -137,8 +136,14 @@ impl<A: Arguments, R: Element> Program for Saved<A, R> {
         let permission = if run.way == Way::Backward { Permission::Replay } else { Permission::Write };
         let mut rebinder = Rebinder { fields: run.fields, permission, lists: Vec::new() };
         let arguments = self.arguments.rebind(&mut rebinder);
-        let launch =
-            Launch { abilities: self.abilities, engine: self.engine, site: self.site, run: Some(run) };
+        let has_sparse = run.fields.iter().any(|field| field.value.blocks().is_some());
+        let launch = Launch {
+            abilities: self.abilities,
+            engine: self.engine,
+            site: self.site,
+            run: Some(run),
+            has_sparse,
+        };
         attended(launch, &mut |backend, cx, variant| {
             (self.stages)(backend, cx, variant, &arguments);
         });

@@ -30,7 +30,7 @@ pub struct Task<'a> {
     pub(crate) probe: Option<&'a Probe>,
     /// Whether there is a trace or a probe, so that a plain loop needs one test for both.
     pub(super) is_followed: bool,
-    /// Serial code may meet a sparse field, whose cells it has to ask for.
+    /// The launch has a sparse field, for whose cells serial code has to ask. Only on the launching thread.
     pub(super) has_sparse: bool,
 }
 
@@ -57,6 +57,11 @@ impl<'a> Task<'a> {
     pub(super) fn traced(kernel: Option<&'static str>, trace: &'a Trace<'a>) -> Self {
         let (strided, reports) = (Cell::new(trace.strided), trace.observer.is_some());
         Task { strided, trace: Some(trace), reports, is_followed: true, ..Task::new(kernel) }
+    }
+
+    #[inline(always)]
+    pub fn has_sparse(&self) -> bool {
+        self.has_sparse
     }
 
     #[inline(always)]

@@ -14,6 +14,8 @@ pub trait Width: Copy + Sync {
     type Mode: Mode;
     /// The mode of the stages between parallel loops.
     type Serial: Mode<Plain = One>;
+    /// Whether its loops can use sparse fields.
+    const SPARSE: bool = false;
     /// Runs `work` with all lanes on and the CPU features enabled.
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode));
     fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode;
@@ -89,7 +91,8 @@ impl<I: Isa> Width for I {
     fn enter(self, task: &Task, _: bool, work: impl FnOnce(&Lanes<I>)) {
         self.whole_loop(
             #[inline(always)]
-            // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a field that is too long.
+            // SAFETY: `task` outlives the call. `Binder` picks no lanes for a launch with a dense field that is too long,
+            // and `Sparse` gives them only one block of a sparse one.
             || work(&unsafe { Lanes::new(self, task) }),
         );
     }
@@ -125,6 +128,7 @@ impl<I: Isa> Width for I {
 impl<W: Width> Width for Dual<W> {
     type Mode = Dual<W::Mode>;
     type Serial = Dual<One>;
+    const SPARSE: bool = W::SPARSE;
 
     #[inline(always)]
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode)) {
@@ -162,6 +166,7 @@ impl<W: Width<Mode: Spill, Serial = One>> Width for Sparse<W> {
     type Mode = Sparse<W::Mode>;
     /// It asks for each cell, and so finds the sparse ones.
     type Serial = One;
+    const SPARSE: bool = true;
 
     #[inline(always)]
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode)) {
@@ -176,12 +181,6 @@ impl<W: Width<Mode: Spill, Serial = One>> Width for Sparse<W> {
     #[inline(always)]
     fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode {
         Sparse(W::with_lanes(&cx.0, lanes))
-    }
-
-    #[inline(always)]
-    unsafe fn contiguous(cx: &Self::Mode) -> Self::Mode {
-        // SAFETY: passed on to the caller.
-        Sparse(unsafe { W::contiguous(&cx.0) })
     }
 
     #[inline(always)]

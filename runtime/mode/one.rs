@@ -52,7 +52,8 @@ impl One {
             return self.task().watch(view, leaf, (cell.cell as usize, size_of::<S>()), touch).cast();
         }
         let address = cell.planes.at.leaf::<S>(cell.offset + offset, cell.cell);
-        // SAFETY: it is within a field's allocation.
+        // SAFETY: it is within a field's allocation. The field is dense, since a launch with a sparse one watches its
+        // serial code, and `Sparse` leaves such a cell to this mode only if it is watched.
         unsafe { std::hint::assert_unchecked(!address.is_null()) };
         address
     }

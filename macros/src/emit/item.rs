@@ -173,12 +173,12 @@ fn kernel(
             true => at!(here()=> backend),
         };
         let dispatch = if dual { at!(here()=> dispatch_dual) } else { at!(here()=> dispatch) };
-        let backend = if options.sparse && has_parallel(&function.body) {
-            at!(here()=> sparse backend)
-        } else {
-            backend
-        };
-        at!(here()=> __rt::#dispatch!(#backend, __stages #stages, cx #(, &#passed)*))
+        let call = |backend| at!(here()=> __rt::#dispatch!(#backend, __stages #stages, cx #(, &#passed)*));
+        if !(options.sparse && has_parallel(&function.body)) {
+            return call(backend);
+        }
+        let (sparse, dense) = (call(at!(here()=> sparse backend)), call(backend));
+        at!(here()=> if __rt::Mode::task(cx).has_sparse() { #sparse } else { #dense })
     };
     let (grad, dual, forward) = (options.grad, options.dual, run(false, false));
     let launch = if grad || dual {

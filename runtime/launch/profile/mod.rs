@@ -59,6 +59,7 @@ pub(super) struct Launch<'a> {
     pub engine: Engine,
     pub site: &'static Location<'static>,
     pub run: Option<&'a Run<'a>>,
+    pub has_sparse: bool,
 }
 
 /// Times a launch from its start to its end on the device.

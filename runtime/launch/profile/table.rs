@@ -33,7 +33,11 @@ struct Row {
     found: Inspection,
 }
 
-pub(super) fn add(Launch { abilities, engine, site, run }: Launch, time: Duration, mut found: Inspection) {
+pub(super) fn add(
+    Launch { abilities, engine, site, run, .. }: Launch,
+    time: Duration,
+    mut found: Inspection,
+) {
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(print_at_exit);
     let variant = match run.map(|run| (run.way == Way::Backward, run.dual, run.again)) {

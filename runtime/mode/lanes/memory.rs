@@ -32,6 +32,13 @@ pub struct Cell<I: Isa> {
 }
 
 impl<I: Isa> Cell<I> {
+    /// Neighbouring cells, which the caller has checked.
+    #[inline(always)]
+    pub(super) fn run(isa: I, planes: Planes, first: isize, mention: Mention) -> Self {
+        let zero = I::I32::splat(isa, 0);
+        Cell { planes, shape: LINEAR, offset: 0, first, pitch: 1, cells: zero, offsets: zero, mention }
+    }
+
     #[inline(always)]
     pub fn member(self, offset: usize) -> Self {
         Cell { offset: self.offset + offset, ..self }

@@ -1,8 +1,9 @@
 //! Lanes as the sparse mode takes them apart.
 
 use super::Lanes;
+use super::memory::Cell;
 use super::register::Register;
-use crate::mode::{Mode, Spill, scoped};
+use crate::mode::{Mention, Mode, Spill, View, scoped};
 use crate::simd::{CACHE_LINE, Isa, Mask, prefetch};
 use crate::value::{Prim, V, unrolled};
 
@@ -25,6 +26,11 @@ impl<I: Isa> Spill for Lanes<I> {
     #[inline(always)]
     fn counting(&self, first: i32) -> V<i32, Self> {
         scoped!(self, self.linear(first))
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, block: View<1>, first: i32, mention: Mention) -> Cell<I> {
+        scoped!(self, Cell::run(self.isa, block.planes, first as isize, mention))
     }
 
     #[inline(always)]

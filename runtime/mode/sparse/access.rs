@@ -161,10 +161,8 @@ impl<M: Spill> Spot<M> {
                 planes::walk(&mut T::blank(cx), Prefetch(cx, next, first as isize));
             }
             let view = View::of_block(Planes { at, sink: std::ptr::null(), ..self.planes }, self.element);
-            visit(
-                &lanes,
-                lanes.member(lanes.locate(&view, &[cx.counting(first)], self.mention), self.offset),
-            );
+            // SAFETY: in these lanes, `first` plus the lane is `within`.
+            visit(&lanes, lanes.member(unsafe { lanes.run(view, first, self.mention) }, self.offset));
             left &= !bits;
             if left == 0 {
                 break;

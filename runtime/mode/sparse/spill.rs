@@ -1,6 +1,6 @@
 //! What it takes to treat a mode's lanes one by one, or a few at a time.
 
-use crate::mode::{Mode, One};
+use crate::mode::{Mention, Mode, One, View};
 use crate::value::{Prim, V};
 
 /// A mode whose values are in the CPU's registers.
@@ -13,6 +13,14 @@ pub trait Spill: Mode {
     fn bits_where(&self, condition: V<bool, Self>) -> u32;
     /// `first`, `first + 1` and so on.
     fn counting(&self, first: i32) -> V<i32, Self>;
+    /// The cells from `first` on, one for each lane, of a block whose cells lie in planes.
+    ///
+    /// # Safety
+    /// Those of the lanes that are on are within it.
+    #[inline(always)]
+    unsafe fn run(&self, block: View<1>, first: i32, mention: Mention) -> Self::Cell {
+        self.locate(&block, &[self.counting(first)], mention)
+    }
     /// Asks for a run of `S` that will soon be used. The address need not be valid.
     #[inline(always)]
     fn prefetch<S>(&self, _run: *const S) {}
