@@ -13,7 +13,8 @@ SIDE, RADIUS, STEPS = 1024, 120, 4
 
 def run(levels: list[int], rounds: int) -> tuple[float, float]:
     """`levels` are the lengths of the pointer nodes, above dense blocks of 8 cells a side."""
-    ti.init(ti.cpu, cpu_max_num_threads=int(os.environ.get("RAYON_NUM_THREADS", os.cpu_count() or 1)), log_level=ti.ERROR)
+    threads = int(os.environ.get("RAYON_NUM_THREADS", os.cpu_count() or 1))
+    ti.init(ti.cpu, cpu_max_num_threads=threads, log_level=ti.ERROR)
     a, b = ti.field(ti.f32), ti.field(ti.f32)
     for field in (a, b):
         node = ti.root
