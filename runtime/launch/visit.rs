@@ -42,41 +42,47 @@ impl Visits {
         lock(&self.0).conflict
     }
 
-    fn blocks(
-        &self,
-        key: (Site, usize),
-        again: bool,
-        now: impl FnOnce() -> Arc<ActiveBlocks>,
-    ) -> Arc<ActiveBlocks> {
-        let known = lock(&self.0).loops.iter().find(|known| known.0 == key).map(|known| known.1.clone());
-        if again {
-            return known.expect("fieldloom bug: a loop runs again that has not run");
-        }
-        let now = now();
-        match known {
-            None => lock(&self.0).loops.push((key, now.clone())),
-            Some(known) if known[..] != now[..] => lock(&self.0).conflict = Some(key.0),
+    fn latest(&self, key: (Site, usize)) -> Option<Arc<ActiveBlocks>> {
+        lock(&self.0).loops.iter().find(|known| known.0 == key).map(|known| known.1.clone())
+    }
+
+    fn note(&self, key: (Site, usize), now: &Arc<ActiveBlocks>) {
+        let Log { loops, conflict } = &mut *lock(&self.0);
+        match loops.iter_mut().find(|known| known.0 == key) {
+            None => loops.push((key, now.clone())),
+            Some((_, known)) if known[..] != now[..] => (*known, *conflict) = (now.clone(), Some(key.0)),
             Some(_) => {}
         }
-        now
     }
 }
 
 impl Visit {
-    /// For a loop over `space`, a box of the indices of a field, if that is sparse.
+    /// For a loop over a box of a field, if that is sparse. The box is the start and the end along each axis. A loop that
+    /// has `begun` under a trace keeps the blocks that it began with.
     #[inline(never)]
-    pub(crate) fn of<const N: usize>(task: &Task, view: &View<N>, site: Site, space: &Space) -> Option<Self> {
-        let field = view.planes.at.blocks()?;
-        let blocks = match task.trace.filter(|trace| task.dry_run().is_none() || trace.quiet) {
-            Some(trace) => trace.visits.blocks((site, view.slot), trace.quiet, || field.active()),
-            None => field.active(),
+    pub(crate) fn of<const N: usize>(
+        task: &Task,
+        (view, site): (&View<N>, Site),
+        bounds: [[i32; 2]; N],
+        begun: bool,
+    ) -> Option<Self> {
+        let (field, key) = (view.planes.at.blocks()?, (site, view.slot));
+        let blocks = match task.trace {
+            Some(trace) if begun || trace.quiet || task.dry_run().is_some() => {
+                trace.visits.latest(key).expect("fieldloom bug: a loop runs again that has not run")
+            }
+            trace => {
+                let now = field.active();
+                trace.inspect(|trace| trace.visits.note(key, &now));
+                now
+            }
         };
         let (mut origin, mut ranges) = ([0; MAX_RANK], [[0, 1]; MAX_RANK]);
-        for (k, axis) in space.axes().iter().enumerate() {
-            let start = axis.first - i64::from(view.origin[k]);
-            let [start, end] =
-                [start, start + axis.count as i64].map(|at| at.clamp(0, view.extents[k].into()) as i32);
-            (origin[k], ranges[k]) = (view.origin[k], [start, end - start]);
+        for (k, bounds) in bounds.into_iter().enumerate() {
+            let along =
+                |at| (i64::from(at) - i64::from(view.origin[k])).clamp(0, view.extents[k].into()) as i32;
+            let [start, end] = bounds.map(along);
+            (origin[k], ranges[k]) = (view.origin[k], [start, (end - start).max(0)]);
         }
         Some(Visit { blocks, tiling: field.tiling, origin, ranges })
     }
@@ -86,6 +92,24 @@ impl Visit {
         let is_empty = self.ranges.iter().any(|range| range[1] == 0);
         let counts = [if is_empty { 0 } else { self.blocks.len() }, self.tiling.block_cells()];
         Space::new(counts.map(|count| Axis { first: 0, step: 1, count: count as u64 }))
+    }
+
+    /// The number and the index of the first iteration after number `n`, or with `back` the last before it.
+    pub(crate) fn after(&self, n: Option<usize>, back: bool) -> Option<(usize, [i32; MAX_RANK])> {
+        let cells = self.tiling.block_cells();
+        let index = |n: usize| {
+            let position = self.tiling.position(self.blocks[n / cells], n % cells);
+            let is_within = |(&at, [start, length]): (&i64, [i32; 2])| {
+                (0..i64::from(length)).contains(&(at - i64::from(start)))
+            };
+            let is_inside = position.iter().zip(self.ranges).all(is_within);
+            is_inside.then(|| (n, std::array::from_fn(|k| self.origin[k] + position[k] as i32)))
+        };
+        let count = self.blocks.len() * cells;
+        match back {
+            false => (n.map_or(0, |n| n + 1)..count).find_map(index),
+            true => (0..n.unwrap_or(count)).rev().find_map(index),
+        }
     }
 
     /// The index of iteration number `n`, as a message shows it.

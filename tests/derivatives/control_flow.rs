@@ -160,3 +160,38 @@ fn stages_with_reductions_and_serial_code_between_them() {
         });
     }
 }
+
+#[kernel(grad, dual)]
+fn bounded_by_constants(x: &Line, y: &mut Line) {
+    let (mut highest, mut lowest) = (x[0], x[1]);
+    for i in 0..40 {
+        highest = highest.max(i as f64 / 40.0);
+        lowest = lowest.min(i as f64 / 40.0);
+    }
+    y[0] = highest;
+    y[1] = lowest;
+}
+
+#[test]
+fn an_extreme_that_starts_from_a_tracked_value_has_its_slope_only_where_that_wins() {
+    crate::support::each_device(|on| {
+        let program = |x: &Line| {
+            let mut y = on.zeros([2]);
+            bounded_by_constants(x, &mut y);
+            y
+        };
+        for (start, slope) in [([2.0, -2.0], 1.0), ([-0.5, 1.5], 0.0)] {
+            assert_eq!(
+                crate::agreement::gradient(on, &start, &[3.0, 5.0], program),
+                [3.0 * slope, 5.0 * slope]
+            );
+            for direction in [[-3.0, 5.0], [3.0, -5.0]] {
+                let mut x = on.line(&start);
+                x.set_dual(&on.line(&direction));
+                let mut y = None;
+                forward_mode(|| y = Some(program(&x))).unwrap();
+                assert_eq!(y.unwrap().dual().to_vec(), direction.map(|along| along * slope));
+            }
+        }
+    });
+}

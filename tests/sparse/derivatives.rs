@@ -177,6 +177,46 @@ fn greatest(x: &Line, peaks: &mut Line, loss: &mut Loss) {
     }
 }
 
+/// The loop that takes a greatest value runs in order under a tape, and the first has no adjoint.
+#[kernel(grad, dual, sparse)]
+fn peak(u: &mut Grid, marks: &mut Field<u8, 2>, loss: &mut Loss) {
+    for p in u.indices() {
+        marks[p] = 1;
+    }
+    #[repeat]
+    for _ in 0..2 {
+        let mut highest = 0.0;
+        for p in u.interior(1) {
+            highest = highest.max(u[p].x * u[p].y);
+            u[p].y += u[p].x;
+        }
+        loss[[]] += highest;
+    }
+}
+
+#[test]
+fn the_greatest_value_over_the_active_blocks_takes_the_derivative() {
+    for layout in [Layout::sparse([4, 8]), Layout::Soa] {
+        let (mut u, mut loss) = (grid(layout).with_grad(), Loss::zeros([]));
+        let mut marks = Field::builder([SIDE; 2]).offset([-8, -8]).layout(layout).pool(9).build().unwrap();
+        // The last is on the edge. At first the first is greatest, and then the second.
+        for (p, value) in [([0, 0], dvec2(1.0, 7.0)), ([20, 30], dvec2(3.0, 2.0)), ([-8, 0], dvec2(9.0, 9.0))]
+        {
+            u.set(p, value);
+        }
+        let mut moved = u.clone();
+        moved.set_dual(&u);
+        Tape::record(|| peak(&mut u, &mut marks, &mut loss)).backward(&loss).unwrap();
+        assert_eq!((loss.get([]), marks.get([-8, 1])), (7.0 + 15.0, 1));
+        assert_eq!(
+            [[0, 0], [20, 30], [-8, 0]].map(|p| u.grad().get(p)),
+            [dvec2(7.0, 1.0), dvec2(8.0, 3.0), DVec2::ZERO]
+        );
+        forward_mode(|| peak(&mut moved, &mut marks, &mut loss)).unwrap();
+        assert_eq!(loss.dual().get([]), 2.0 * 22.0);
+    }
+}
+
 #[kernel(grad, sparse)]
 fn creep(from: &mut Line, to: &mut Line) {
     #[repeat]

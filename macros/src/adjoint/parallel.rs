@@ -54,7 +54,9 @@ pub fn serial(mut block: Block, vars: &mut Vars) -> Block {
 /// not remember. So such a loop runs in order; with `when_traced`, only where a derivative is being taken.
 pub fn serialise_extremes(body: &mut Block, vars: &mut Vars, active: &BTreeSet<Var>, when_traced: bool) {
     let matters = |reduction: &Reduction| {
-        matches!(reduction.op, UpdateOp::Min | UpdateOp::Max) && active.contains(&reduction.partial)
+        // Either the iterations or the local's value from before them may have one.
+        matches!(reduction.op, UpdateOp::Min | UpdateOp::Max)
+            && [reduction.partial, reduction.local.root].iter().any(|var| active.contains(var))
     };
     replace(body, &mut |parallel| {
         let ordered = parallel.crossing.reductions.iter().any(matters).then(|| in_order(parallel, vars))?;
