@@ -74,7 +74,7 @@ fn a_sparse_field_is_a_value() {
     grid.with_member_mut(|cell| &cell.1, |floats| floats.set([0, 0], 3.0));
     assert_eq!((grid.get([0, 0]), grid.get([4, 5]), before.get([0, 0])), ((0, 3.0), (1, 2.0), (0, 0.0)));
     assert_eq!((grid.active_blocks(), before.active_blocks(), blank.active_blocks()), (2, 1, 0));
-    assert!(grid != before && before != grid && blank != before);
+    assert_eq!([grid == before, before == grid, blank == before], [false; 3]);
 
     let mut emptied = grid.clone();
     emptied.deactivate_all();
