@@ -56,8 +56,10 @@ enum Way {
 
 /// Prints the seconds for a step, in the median batch and in the fastest, and the sum of the squares of the last heights.
 fn time(way: Way, side: usize) -> Result<()> {
+    // Only the axis that is split needs a halo.
+    let (split, halos) = if way == Way::Columns { ([1, 0], [0, 1]) } else { ([0, 1], [1, 0]) };
     let (domain, start) = (
-        Domain::builder([side; 2]).split(if way == Way::Columns { [1, 0] } else { [0, 1] }).build()?,
+        Domain::builder([side; 2]).split(split).halos(halos).build()?,
         |[i, j]: [i32; 2]| ((7 * i + 13 * j) % 32) as f32 / 32.0,
     );
     let mut now: Grid =
