@@ -58,10 +58,10 @@ enum Way {
 fn time(way: Way, side: usize) -> Result<()> {
     // Only the axis that is split needs a halo.
     let (split, halos) = if way == Way::Columns { ([1, 0], [0, 1]) } else { ([0, 1], [1, 0]) };
-    let (domain, start) = (
-        Domain::builder([side; 2]).split(split).halos(halos).build()?,
-        |[i, j]: [i32; 2]| ((7 * i + 13 * j) % 32) as f32 / 32.0,
-    );
+    let (domain, start) =
+        (Domain::builder([side; 2]).split(split).halos(halos).build()?, |[i, j]: [i32; 2]| {
+            ((7 * i + 13 * j) % 32) as f32 / 32.0
+        });
     let mut now: Grid =
         if way == Way::Threads { Field::from_fn([side; 2], start) } else { domain.from_fn(start) };
     let (mut before, mut next) = (now.clone(), Field::zeros_like(&now));

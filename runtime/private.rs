@@ -18,7 +18,7 @@ pub use crate::lang::stack::Stack;
 pub use crate::lang::update::*;
 pub use crate::launch::{
     Abilities, Arg, Backend, Binder, Cost, Drain, Entry, EntryMut, Executor, Fields, Partial, Portable, Role,
-    count_leaves, has_no_list, has_own_methods,
+    body, count_leaves, has_no_list, has_own_methods,
 };
 pub use crate::mode::{Dual, Mode, One, Permission, Sparse, constant_in, plain};
 pub use crate::value::{

@@ -177,7 +177,7 @@ impl<M: Stage> Executor for OnGpu<M> {
     }
 
     #[inline]
-    fn sweep<const SHORT: bool, const WALKS: bool, D: Domain, P: Partials<M>>(
+    fn sweep<const BODY: u8, D: Domain, P: Partials<M>>(
         cx: &M,
         attempt: &Attempt,
         mut partials: P,

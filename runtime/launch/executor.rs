@@ -14,6 +14,18 @@ use crate::value::{V, Value};
 /// The body of a loop over `D`, on symbols.
 pub type SurveyBody<'a, D> = &'a dyn Fn(&Survey, &V<<D as Domain>::Item, Survey>);
 
+/// What the macro can tell about the body of a parallel loop.
+pub mod body {
+    /// It is worth a second copy for all lanes on.
+    pub const SHORT: u8 = 1;
+    /// It is worth a scalar copy without strides.
+    pub const WALKS: u8 = 2;
+    /// It stores each cell at most once, and names no field that it writes in any other way.
+    pub const STORES: u8 = 4;
+    /// It only stores, and an iteration that ran twice would store the same again.
+    pub const REPEATS: u8 = 8;
+}
+
 pub trait Executor: Copy {
     type Serial: Mode;
     type Parallel: Mode;
@@ -37,10 +49,14 @@ pub trait Executor: Copy {
     ) {
     }
 
-    /// The context for a part of a loop that stores each cell at most once, and reads no field that it writes.
+    /// Hears that each iteration uses a captured field at these shifts from its own index, along the last axis.
     #[inline(always)]
-    fn only_storing<D: Domain>(cx: &Self::Parallel, _part: &Self::Part<'_, D>) -> Self::Parallel {
-        *cx
+    fn reach<T: Value + ?Sized, D: Domain>(
+        _cx: &Self::Parallel,
+        _part: &Self::Part<'_, D>,
+        _field: &mut V<T, Self::Parallel>,
+        _shifts: [i32; 2],
+    ) {
     }
 
     /// Finds out how a loop uses its writable fields, and faults if iterations could race. Without `always`,
@@ -65,8 +81,8 @@ pub trait Executor: Copy {
         work: F,
     ) -> Totals;
 
-    /// Runs `body` on each iteration of a part. A `SHORT` body gets a second copy for all lanes on, and one that `WALKS` a scalar one without strides.
-    fn sweep<const SHORT: bool, const WALKS: bool, D: Domain, P: Partials<Self::Parallel>>(
+    /// Runs `body` on each iteration of a part. `BODY` holds the flags of [`body`] that are true of it.
+    fn sweep<const BODY: u8, D: Domain, P: Partials<Self::Parallel>>(
         cx: &Self::Parallel,
         part: Self::Part<'_, D>,
         partials: P,

@@ -34,7 +34,7 @@ pub use binder::Binder;
 pub(crate) use binder::on_host;
 pub use cost::Cost;
 pub(crate) use cost::Order;
-pub use executor::{Executor, SurveyBody};
+pub use executor::{Executor, SurveyBody, body};
 pub use flatten::has_no_list;
 pub(crate) use plan::LeafType;
 pub use plan::{Plan, Role};

@@ -210,6 +210,8 @@ pub(super) struct Cursor<'a> {
     steps: &'a Steps,
     left: Range<u64>,
     in_row: u64,
+    /// The lanes of a row's first and last step.
+    ends: [u32; 2],
     /// The rows of the latest run.
     rows: u64,
     /// The position of the first of them along each outer axis.
@@ -219,7 +221,8 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(steps: &'a Steps, range: Range<u64>) -> Self {
-        let mut cursor = Cursor { steps, in_row: range.start, left: range, rows: 1, row: [0; MAX_RANK] };
+        let (in_row, ends) = (range.start, [steps.head, steps.tail]);
+        let mut cursor = Cursor { steps, in_row, ends, left: range, rows: 1, row: [0; MAX_RANK] };
         if cursor.in_row >= steps.per_row {
             let mut row = cursor.in_row / steps.per_row;
             cursor.in_row %= steps.per_row;
@@ -229,6 +232,12 @@ impl<'a> Cursor<'a> {
             }
         }
         cursor
+    }
+
+    /// Has every step count as whole. The caller then keeps a row's first and last step within it.
+    #[inline(always)]
+    pub fn fill_ends(&mut self) {
+        self.ends = [u32::MAX >> (32 - self.steps.lanes); 2];
     }
 
     /// The next run, of at most `longest` steps. `rank` and `lanes` are passed again so that they fold.
@@ -248,7 +257,7 @@ impl<'a> Cursor<'a> {
         if self.left.is_empty() {
             return None;
         }
-        let Steps { space, per_row, skipped, head, tail, number, .. } = self.steps;
+        let (Steps { space, per_row, skipped, number, .. }, [head, tail]) = (self.steps, self.ends);
         if rank > 1 && self.in_row == *per_row {
             self.in_row = 0;
             self.row[rank - 2] += self.rows - 1;
@@ -264,8 +273,8 @@ impl<'a> Cursor<'a> {
         let mut on = all;
         let mut steps = per_row - at;
         if lanes > 1 {
-            on = if at == 0 { *head } else { all } & if steps == 1 { *tail } else { all };
-            steps = if on == all { steps - u64::from(*tail != all) } else { 1 };
+            on = if at == 0 { head } else { all } & if steps == 1 { tail } else { all };
+            steps = if on == all { steps - u64::from(tail != all) } else { 1 };
         }
         let most = longest.min(self.left.end - self.left.start);
         let steps = steps.min(most);

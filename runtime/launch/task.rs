@@ -19,8 +19,8 @@ pub struct Task<'a> {
     pub(crate) kernel: Option<&'static str>,
     pub(super) sinks: &'a [Sink<'a>],
     pub(super) watch: Option<&'a Watch<'a>>,
-    /// Whether the loop has captured a strided field.
-    pub(super) strided: Cell<bool>,
+    /// Whether the loop has captured a strided field, or one that does not cover its reach.
+    pub(super) irregular: Cell<bool>,
     /// Where the parallel loops run. The stages between them have to ask for each cell.
     pub(crate) gpu: Option<&'static Gpu>,
     pub(crate) trace: Option<&'a Trace<'a>>,
@@ -44,7 +44,7 @@ impl<'a> Task<'a> {
             kernel,
             sinks: &[],
             watch: None,
-            strided: Cell::new(false),
+            irregular: Cell::new(false),
             gpu: None,
             trace: None,
             reports: false,
@@ -55,8 +55,8 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn traced(kernel: Option<&'static str>, trace: &'a Trace<'a>) -> Self {
-        let (strided, reports) = (Cell::new(trace.strided), trace.observer.is_some());
-        Task { strided, trace: Some(trace), reports, is_followed: true, ..Task::new(kernel) }
+        let (irregular, reports) = (Cell::new(trace.strided), trace.observer.is_some());
+        Task { irregular, trace: Some(trace), reports, is_followed: true, ..Task::new(kernel) }
     }
 
     #[inline(always)]

@@ -35,6 +35,14 @@ pub trait Width: Copy + Sync {
     unsafe fn streaming(cx: &Self::Mode, _streams: bool) -> Self::Mode {
         *cx
     }
+    /// The context of a whole step that starts at `first`, having `moved` that many lanes into its neighbour.
+    ///
+    /// # Safety
+    /// As for [`Width::contiguous`], and the step lies within the row that each view's reach was granted for.
+    #[inline(always)]
+    unsafe fn central(cx: &Self::Mode, _first: isize, _moved: i32) -> Self::Mode {
+        *cx
+    }
     fn set_iteration(_cx: &mut Self::Mode, _number: u64) {}
     /// `first`, `first + 1` and so on, across the lanes.
     fn count_from<S: Integer>(cx: &Self::Mode, first: S) -> V<S, Self::Mode>;
@@ -103,15 +111,15 @@ impl<I: Isa> Width for I {
     }
 
     #[inline(always)]
-    unsafe fn contiguous(cx: &Lanes<I>) -> Lanes<I> {
-        // SAFETY: passed on to the caller.
-        unsafe { cx.contiguous() }
-    }
-
-    #[inline(always)]
     unsafe fn streaming(cx: &Lanes<I>, streams: bool) -> Lanes<I> {
         // SAFETY: passed on to the caller.
         unsafe { cx.streaming(streams) }
+    }
+
+    #[inline(always)]
+    unsafe fn central(cx: &Lanes<I>, first: isize, moved: i32) -> Lanes<I> {
+        // SAFETY: passed on to the caller.
+        unsafe { cx.central(first, moved) }
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ mod journal;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod lanes;
 mod one;
+mod reach;
 pub(crate) mod relaxed;
 pub(crate) mod sparse;
 pub(crate) mod staged;
@@ -30,6 +31,7 @@ pub(crate) use journal::Journal;
 pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
+pub(crate) use reach::Reach;
 pub use sparse::{Sparse, Spill};
 pub use staged::Staged;
 pub use survey::Survey;
@@ -124,6 +126,12 @@ pub trait Mode: Copy {
     #[inline(always)]
     fn enter_func(&mut self, _site: Site) {}
     fn task(&self) -> &Task<'_>;
+
+    /// The context for an access whose cells another has asked for already.
+    #[inline(always)]
+    fn trailing(&self) -> Self {
+        *self
+    }
     /// Whether integer overflow is a fault.
     #[inline(always)]
     fn checked(&self) -> bool {

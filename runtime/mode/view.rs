@@ -12,7 +12,7 @@
 use std::any::Any;
 use std::ptr::{self, NonNull};
 
-use super::{Census, Description, Mention, Mode, One, Site, relaxed};
+use super::{Census, Description, Mention, Mode, One, Reach, Site, relaxed};
 use crate::field::{Raw, Shifts, Span, Spans, out_of_range};
 use crate::launch::{Buffers, Sink, Task};
 use crate::value::planes::{self, Addresses};
@@ -67,6 +67,11 @@ pub trait Handle: Copy {
     /// If it is one field whose cells lie without gaps, how its indices map to them.
     #[inline(always)]
     fn axes(&mut self) -> Option<Axes<'_>> {
+        None
+    }
+    /// If it is one field with any axis, its reach, and the origin and extent of the last.
+    #[inline(always)]
+    fn last_axis(&mut self) -> Option<(&mut Reach, [i32; 2])> {
         None
     }
 }
@@ -208,6 +213,7 @@ pub struct View<const N: usize> {
     pub(crate) shifts: Shifts,
     /// Which of the launch's fields it is.
     pub(crate) slot: usize,
+    pub(crate) reach: Reach,
 }
 
 impl<const N: usize> View<N> {
@@ -226,6 +232,7 @@ impl<const N: usize> View<N> {
         element: &Anatomy { bytes: 0, path: |_| String::new() },
         shifts: Shifts::DENSE,
         slot: usize::MAX,
+        reach: Reach::NONE,
     };
 
     #[inline(always)]
@@ -239,14 +246,25 @@ impl<const N: usize> View<N> {
         let planes = Planes { at, permission, sink: ptr::null() };
         let element = const { &Anatomy { bytes: planes::bytes::<T>(), path: |at| path_to::<T>(at, None) } };
         let shifts = at.blocks().map_or(Shifts::DENSE, |blocks| blocks.tiling.shifts);
-        View { planes, extents, origin, spans, name: name.map(NonNull::from), strides, element, shifts, slot }
+        View {
+            planes,
+            extents,
+            origin,
+            spans,
+            name: name.map(NonNull::from),
+            strides,
+            element,
+            shifts,
+            slot,
+            reach: Reach::NONE,
+        }
     }
 
     /// The same cells in other storage.
     #[inline(always)]
     fn beside(&self, task: &Task, at: Addresses, permission: Permission) -> Self {
         let sink = if permission.writes() { task.sink_for(at.base) } else { ptr::null() };
-        View { planes: Planes { at, permission, sink }, ..*self }
+        View { planes: Planes { at, permission, sink }, reach: Reach::NONE, ..*self }
     }
 
     /// The tangents of what the view shows, in a dual run.
@@ -358,6 +376,11 @@ impl<const N: usize> Handle for View<N> {
     fn axes(&mut self) -> Option<Axes<'_>> {
         let View { origin, extents, strides, shifts, .. } = self;
         (!shifts.is_sparse()).then_some(Axes { origin, extents, strides })
+    }
+
+    #[inline(always)]
+    fn last_axis(&mut self) -> Option<(&mut Reach, [i32; 2])> {
+        Some((&mut self.reach, [*self.origin.last()?, *self.extents.last()?]))
     }
 
     fn each_slot(&self, f: &mut dyn FnMut(usize)) {

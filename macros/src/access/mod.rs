@@ -8,6 +8,7 @@ mod nest;
 mod pace;
 mod pointwise;
 mod races;
+mod stencil;
 mod symbols;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ use crate::ir::{
     walk_mut,
 };
 use crate::uses::Uses;
+pub use stencil::Stencil;
 
 pub fn check(function: &mut Function) -> Result<()> {
     let (Function { vars, body, varying, .. }, mut errors) = (function, Errors::default());

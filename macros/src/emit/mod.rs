@@ -46,6 +46,8 @@ struct Emitter<'a> {
     loops: usize,
     /// For each partial sum, what follows an addition to it in an inner loop.
     drains: BTreeMap<Var, TokenStream>,
+    /// The indices of the current parallel loop whose cells another access has asked for already.
+    trailing: BTreeSet<Var>,
     names: usize,
     /// The users' methods that are called, with their numbers of arguments.
     methods: BTreeSet<(Ident, usize)>,
@@ -70,6 +72,7 @@ impl<'a> Emitter<'a> {
             regions: Vec::new(),
             loops: 0,
             drains: BTreeMap::new(),
+            trailing: BTreeSet::new(),
             names: 0,
             methods: BTreeSet::new(),
         }

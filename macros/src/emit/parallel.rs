@@ -4,6 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 
 use super::place::op_code;
 use super::{Emitter, at, site};
+use crate::access::Stencil;
 use crate::ir::{Pace, Parallel, Role, Step, Survey, UpdateOp};
 use crate::uses::{bounded_cost, is_small_body, only_stores};
 
@@ -44,6 +45,20 @@ impl Emitter<'_> {
         (captures.collect(), written)
     }
 
+    /// What is true of a loop's body, as the runtime's `body` names it.
+    fn flags(&self, parallel @ Parallel { span, role, body, crossing, .. }: &Parallel) -> TokenStream {
+        let stores = *role == Role::Forward && only_stores(parallel, &self.function.vars);
+        let flags = [
+            ("SHORT", is_small_body(body)),
+            ("WALKS", matches!(crossing.pace, Pace::Walks | Pace::Gathers)),
+            ("STORES", stores),
+            // A tensor expression reads its target in a `#[func]`, under another name.
+            ("REPEATS", stores && crossing.reductions.is_empty() && bounded_cost(body).is_some()),
+        ];
+        let names = flags.into_iter().filter(|flag| flag.1).map(|flag| Ident::new(flag.0, *span));
+        at!(*span=> { 0 #(| __rt::body::#names)* })
+    }
+
     pub(super) fn parallel(&mut self, parallel: &Parallel) -> TokenStream {
         let (Parallel { domain, item, body, crossing, .. }, span) = (parallel, parallel.span);
         let (item, domain_name) = (self.var(*item), self.var(*domain));
@@ -64,10 +79,18 @@ impl Emitter<'_> {
             Some(operations) => at!(span=> of_operations(#operations)),
             None => at!(span=> new()),
         };
+        let Stencil { reaches, trailing } = Stencil::of(parallel, &self.function.vars);
+        let reaches = reaches.iter().filter(|_| is_small_body(body)).map(|(field, [low, high])| {
+            let field = self.direct(field);
+            at!(span=> __X::reach(cx, &part, &mut #field, [#low, #high]);)
+        });
+        let reaches: TokenStream = reaches.collect();
+        self.trailing = trailing;
         // The loop's joins are its own: no exit leaves it.
         let outer = (std::mem::take(&mut self.joins), std::mem::take(&mut self.loops));
-        let (is_small, body) = (is_small_body(body), self.block(body));
+        let (flags, body) = (self.flags(parallel), self.block(body));
         (self.joins, self.loops) = outer;
+        self.trailing.clear();
 
         let locals: Vec<_> =
             crossing.reductions.iter().map(|reduction| self.direct(&reduction.local)).collect();
@@ -103,7 +126,6 @@ impl Emitter<'_> {
             }
         };
         let (site, is_forward) = (site(span), parallel.role == Role::Forward);
-        let walks = matches!(crossing.pace, Pace::Walks | Pace::Gathers);
         let flatten = (is_forward && !crossing.pointwise.is_empty()).then(|| {
             let fields: Vec<_> = crossing.pointwise.iter().map(|&var| self.var(var)).collect();
             let list = fields.iter().fold(at!(span=> ()), |rest, field| at!(span=> (&mut #field, #rest)));
@@ -113,17 +135,15 @@ impl Emitter<'_> {
                 __X::flatten(&cx, #changed, #list);
             )
         });
-        let storing = (is_forward && only_stores(parallel, &self.function.vars))
-            .then(|| at!(span=> let cx = &__X::only_storing(cx, &part);));
         at!(span=> {
             #flatten
             static COST: __rt::Cost = __rt::Cost::#cost;
             let plan = #plan;
             let leaves = 0 #(+ __rt::count_leaves(&#locals))*;
             let mut totals = executor.parallel(&cx, (&COST, #site), #domain, plan, leaves, #[inline(always)] |cx, part| {
-                #storing
                 #captures
-                __X::sweep::<#is_small, #walks, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials, drain| {
+                #reaches
+                __X::sweep::<#flags, _, _>(cx, part, #start, #[cfg_attr(not(debug_assertions), inline(always))] |cx, &#item, partials, drain| {
                     #counts
                     let (mut cx, #slots) = (*cx, *partials);
                     #(let mut #written = #written;)*

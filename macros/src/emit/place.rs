@@ -86,6 +86,9 @@ impl Emitter<'_> {
     ) -> TokenStream {
         let (mut current, span) = (self.direct(place), place.span);
         let (mut walk, mut back) = (TokenStream::new(), Vec::new());
+        if place.indices().next().is_some_and(|index| self.trailing.contains(&index)) {
+            walk.extend(at!(span=> let cx = __rt::Mode::trailing(&cx);));
+        }
         for step in place.steps.iter().skip_while(|step| !matches!(step, Step::Index { .. })) {
             let part = self.fresh("part", span);
             match step {

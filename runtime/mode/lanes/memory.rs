@@ -141,7 +141,12 @@ fn locate_run<I: Isa, const N: usize>(
         unrolled!(N, |k| {
             let (counts, stride) = (index[k].shape == LINEAR, view.stride(k, cx.contiguous));
             let bits = if counts { cx.on.bits } else { 1 };
-            let Some(along) = along(index[k].first, bits, view.origin[k], view.extents[k]) else {
+            let shift = index[k].first.wrapping_sub(cx.first as i32);
+            let along = if k + 1 == N && counts && cx.contiguous && view.reach.covers(shift) {
+                cx.first - view.origin[k] as isize + shift as isize
+            } else if let Some(along) = along(index[k].first, bits, view.origin[k], view.extents[k]) {
+                along
+            } else {
                 break 'outside;
             };
             pitch += if counts { stride } else { 0 };
@@ -213,10 +218,12 @@ fn locate_each<I: Isa, const N: usize>(
 /// Returns the start of a run, and asks for the cells that a later step will probably want. Bounds checks
 /// fill the CPU's window of instructions, so by itself it would not look far enough ahead to keep memory busy.
 #[inline(always)]
-pub(super) fn prefetched<S, I: Isa>(_: I, run: *mut S) -> *mut S {
-    unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
-        prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
-    });
+pub(super) fn prefetched<S, I: Isa>(cx: &Lanes<I>, run: *mut S) -> *mut S {
+    if !cx.trails {
+        unrolled!((I::LANES * size_of::<S>()).div_ceil(CACHE_LINE), |line| {
+            prefetch(run.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE));
+        });
+    }
     run
 }
 
@@ -273,7 +280,8 @@ impl<const SHAPE: Shape, const RACY: bool, I: Isa> Leaves<Lanes<I>> for Load<'_,
                     let run = planes.at.in_plane::<S>(start, cell.first);
                     // A member that the kernel does not use should cost no traffic.
                     let optional = !RACY && size_of::<S>() < bytes;
-                    let run = if optional { cx.isa.prefetch_run(run) } else { prefetched(cx.isa, run) };
+                    let run =
+                        if optional && !cx.trails { cx.isa.prefetch_run(run) } else { prefetched(cx, run) };
                     Register::load::<RACY>(run, cx.on)
                 }
                 VARYING if const { size_of::<S>() >= 4 } => {
@@ -345,18 +353,18 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
         if SHAPE == LINEAR {
             let (to, value) =
                 (cell.planes.at.in_plane::<S>(cell.offset + offset, cell.first), S::register(*value));
-            let streams = cx.streams && cx.on.bits == Lanes::<I>::ALL && to.addr().is_multiple_of(CACHE_LINE);
             // SAFETY: as for `Load`, and `store` checked that the view is writable. Whoever set `streams` has a fence.
             return unsafe {
-                if const { size_of::<S>() == 4 } && streams {
+                if const { size_of::<S>() >= 4 } && cx.streams {
                     rarely();
-                    value.convert::<true, i32>(cx.isa).vector.stream(to.cast());
-                } else if const { size_of::<S>() == 8 } && streams {
-                    rarely();
-                    value.convert::<true, i64>(cx.isa).vector.stream(to.cast());
-                } else {
-                    value.store(cx.isa, prefetched(cx.isa, to), cx.on);
+                    if cx.on.bits == Lanes::<I>::ALL && to.addr().is_multiple_of(CACHE_LINE) {
+                        return match const { size_of::<S>() } {
+                            4 => value.convert::<true, i32>(cx.isa).vector.stream(to.cast()),
+                            _ => value.convert::<true, i64>(cx.isa).vector.stream(to.cast()),
+                        };
+                    }
                 }
+                value.store(cx.isa, prefetched(cx, to), cx.on);
             };
         }
         let (spots, values) = (cell.spots(), Lanes::lanes(*value));

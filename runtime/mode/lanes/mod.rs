@@ -28,8 +28,14 @@ pub struct Lanes<I: Isa> {
     splits: Splits,
     /// No field in reach is strided. Where this is a constant, the tests for strides fold away.
     contiguous: bool,
+    /// With `contiguous`, lane 0's index along the loop's last axis.
+    first: isize,
+    /// Runs are not asked for ahead.
+    trails: bool,
     /// Whole runs are stored past the caches.
     streams: bool,
+    /// How far the step has moved into its neighbour, whose iterations must not print again.
+    moved: i32,
 }
 
 /// The positions of the set bits, in ascending order.
@@ -57,15 +63,19 @@ impl<I: Isa> Lanes<I> {
             alive: true,
             splits: 0,
             contiguous: false,
+            first: 0,
+            trails: false,
             streams: false,
+            moved: 0,
         }
     }
 
     /// # Safety
-    /// No view that is used with the result is strided.
+    /// No view that is used with the result is strided, and all lanes from `first` on lie within the row that its reach was
+    /// granted for.
     #[inline(always)]
-    pub(crate) unsafe fn contiguous(&self) -> Self {
-        Lanes { contiguous: true, ..*self }
+    pub(crate) unsafe fn central(&self, first: isize, moved: i32) -> Self {
+        Lanes { contiguous: true, first, moved, ..*self }
     }
 
     /// # Safety
@@ -166,6 +176,11 @@ impl<I: Isa> Mode for Lanes<I> {
     fn task(&self) -> &Task<'_> {
         // SAFETY: the caller of `Lanes::new` keeps the task alive.
         unsafe { &*self.task.cast() }
+    }
+
+    #[inline(always)]
+    fn trailing(&self) -> Self {
+        Lanes { trails: true, ..*self }
     }
 
     #[inline(always)]
@@ -327,7 +342,8 @@ impl<I: Isa> Mode for Lanes<I> {
 
     #[inline(always)]
     fn for_each_lane<T: Element>(&self, value: &V<T, Self>, mut f: impl FnMut(T)) {
-        let (bits, value) = (self.on.bits, *value);
+        let own = if self.moved < 0 { Self::ALL << -self.moved } else { Self::ALL >> self.moved };
+        let (bits, value) = (self.on.bits & own, *value);
         self.isa.apart(move || each_bit(bits).for_each(|lane| f(Self::lane(&value, lane))));
     }
 

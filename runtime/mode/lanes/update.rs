@@ -9,7 +9,7 @@ use super::memory::{Cell, SCATTERED, prefetched};
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit, strided};
 use crate::mode::{Mode, relaxed, scoped};
-use crate::simd::{Isa, On, Vector};
+use crate::simd::{Isa, Vector};
 use crate::value::planes::{self, Leaves};
 use crate::value::{Element, Prim, V, op};
 
@@ -18,10 +18,11 @@ use crate::value::{Element, Prim, V, op};
 /// # Safety
 /// As for a racy load and a store of the run.
 #[inline(always)]
-unsafe fn update_run<const OP: u8, S: Prim, I: Isa>(isa: I, run: *mut S, on: On<I>, value: V<S, Lanes<I>>) {
+unsafe fn update_run<const OP: u8, S: Prim, I: Isa>(cx: &Lanes<I>, run: *mut S, value: V<S, Lanes<I>>) {
+    let (isa, on) = (cx.isa, cx.on);
     // SAFETY: passed on to the caller.
     unsafe {
-        let old = S::Register::<I>::load::<true>(prefetched(isa, run), on);
+        let old = S::Register::<I>::load::<true>(prefetched(cx, run), on);
         Register::op::<OP>(isa, old, S::register(value)).store(isa, run, on);
     }
 }
@@ -38,7 +39,7 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
             match SHAPE {
                 // One cell takes all lanes, so they are combined first.
                 UNIFORM => planes.update::<OP, S>(start, cell.first, cx.combine::<OP, S>(value)),
-                LINEAR => update_run::<OP, S, I>(cx.isa, planes.at.in_plane(start, cell.first), cx.on, value),
+                LINEAR => update_run::<OP, S, I>(cx, planes.at.in_plane(start, cell.first), value),
                 VARYING if planes.sink.is_null() => {
                     let (cells, values) = (cell.cells.to_array(), Lanes::lanes(value));
                     for l in each_bit(bits) {
@@ -50,12 +51,7 @@ impl<const OP: u8, const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Update<'_, O
                     let sink = &*planes.sink;
                     if let Some(array) = sink.array::<S>().filter(|_| cell.shape == LINEAR && cell.pitch == 1)
                     {
-                        return update_run::<OP, S, I>(
-                            cx.isa,
-                            array.wrapping_offset(cell.first),
-                            cx.on,
-                            value,
-                        );
+                        return update_run::<OP, S, I>(cx, array.wrapping_offset(cell.first), value);
                     }
                     let (cells, values) = (cell.each_cell().to_array(), Lanes::lanes(value));
                     // Read back from memory, a lane costs less than it does to extract.
