@@ -39,7 +39,7 @@ impl<W: Width> Executor for W {
         if matches!(permission, Permission::Write | Permission::Shared) {
             census.check_writable(cx.task());
         }
-        if census.strided {
+        if census.strided || const { W::Mode::LANES == 1 } && census.shifted {
             cx.task().irregular.set(true);
         }
         spread(cx, local, permission)
@@ -142,6 +142,9 @@ impl<W: Width> Executor for W {
             && !cx.task().irregular.get();
         if const { BODY & body::REPEATS != 0 } && is_central && last.count >= lanes {
             cursor.fill_ends();
+        }
+        if const { BODY & body::CROSSES != 0 && D::RANK > 1 } {
+            cursor.tile();
         }
         while let Some(run) =
             cursor.next_rows(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { u64::MAX })

@@ -24,6 +24,8 @@ pub mod body {
     pub const STORES: u8 = 4;
     /// It only stores, and an iteration that ran twice would store the same again.
     pub const REPEATS: u8 = 8;
+    /// Its last axis runs across the rows of some field, as in a transpose.
+    pub const CROSSES: u8 = 16;
 }
 
 pub trait Executor: Copy {

@@ -16,6 +16,8 @@ const CACHED_ITERATIONS: u64 = 1 << 20;
 /// The rows whose heads run together, then their whole steps and then their tails, so that each run's setup serves them
 /// all. Chosen with the `jacobi` workload.
 const BAND: u64 = 16;
+/// The iterations of a row in one tile. A cache line for each fills half of the first cache.
+const TILE: u64 = 256;
 
 /// `count` indices from `first`, `step` apart. The arithmetic wraps, and is cut to the index's type.
 #[derive(Clone, Copy)]
@@ -212,6 +214,8 @@ pub(super) struct Cursor<'a> {
     in_row: u64,
     /// The lanes of a row's first and last step.
     ends: [u32; 2],
+    /// The most steps of one row in a run.
+    widest: u64,
     /// The rows of the latest run.
     rows: u64,
     /// The position of the first of them along each outer axis.
@@ -222,7 +226,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(steps: &'a Steps, range: Range<u64>) -> Self {
         let (in_row, ends) = (range.start, [steps.head, steps.tail]);
-        let mut cursor = Cursor { steps, in_row, ends, left: range, rows: 1, row: [0; MAX_RANK] };
+        let mut cursor =
+            Cursor { steps, in_row, ends, widest: u64::MAX, left: range, rows: 1, row: [0; MAX_RANK] };
         if cursor.in_row >= steps.per_row {
             let mut row = cursor.in_row / steps.per_row;
             cursor.in_row %= steps.per_row;
@@ -238,6 +243,12 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn fill_ends(&mut self) {
         self.ends = [u32::MAX >> (32 - self.steps.lanes); 2];
+    }
+
+    /// Has a band go in narrow tiles, so that cells which lie across its rows are still cached for the next row.
+    #[inline(always)]
+    pub fn tile(&mut self) {
+        self.widest = TILE / self.steps.lanes;
     }
 
     /// The next run, of at most `longest` steps. `rank` and `lanes` are passed again so that they fold.
@@ -277,7 +288,7 @@ impl<'a> Cursor<'a> {
             steps = if on == all { steps - u64::from(tail != all) } else { 1 };
         }
         let most = longest.min(self.left.end - self.left.start);
-        let steps = steps.min(most);
+        let steps = steps.min(most).min(self.widest);
         if ROWS && rank > 1 && at == 0 {
             let band = if steps == *per_row { u64::MAX } else { BAND };
             self.rows = (most / per_row).min(space.axes[rank - 2].count - self.row[rank - 2]).clamp(1, band);

@@ -19,7 +19,7 @@ pub struct Task<'a> {
     pub(crate) kernel: Option<&'static str>,
     pub(super) sinks: &'a [Sink<'a>],
     pub(super) watch: Option<&'a Watch<'a>>,
-    /// Whether the loop has captured a strided field, or one that does not cover its reach.
+    /// Whether the loop has captured a field that rules out the faster copy of its body.
     pub(super) irregular: Cell<bool>,
     /// Where the parallel loops run. The stages between them have to ask for each cell.
     pub(crate) gpu: Option<&'static Gpu>,

@@ -19,10 +19,10 @@ pub trait Width: Copy + Sync {
     /// Runs `work` with all lanes on and the CPU features enabled.
     fn enter(self, task: &Task, checked: bool, work: impl FnOnce(&Self::Mode));
     fn with_lanes(cx: &Self::Mode, lanes: u32) -> Self::Mode;
-    /// The same context, in which tests for strides fold away.
+    /// The same context, in which strides and origins fold away.
     ///
     /// # Safety
-    /// No view that is used with the result is strided.
+    /// No view that is used with the result is strided, or has an origin other than zero.
     #[inline(always)]
     unsafe fn contiguous(cx: &Self::Mode) -> Self::Mode {
         *cx
@@ -38,7 +38,7 @@ pub trait Width: Copy + Sync {
     /// The context of a whole step that starts at `first`, having `moved` that many lanes into its neighbour.
     ///
     /// # Safety
-    /// As for [`Width::contiguous`], and the step lies within the row that each view's reach was granted for.
+    /// No view that is used with the result is strided, and the step lies within the row that each view's reach was granted for.
     #[inline(always)]
     unsafe fn central(cx: &Self::Mode, _first: isize, _moved: i32) -> Self::Mode {
         *cx

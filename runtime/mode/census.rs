@@ -16,6 +16,8 @@ pub struct Census {
     pub(super) read_only: Option<Option<NonNull<str>>>,
     /// In some field, the lanes of a run do not reach neighbouring leaves.
     pub(crate) strided: bool,
+    /// In some field, an axis does not start at zero.
+    pub(crate) shifted: bool,
 }
 
 impl<M: Mode> Zip<M, M> for Census {

@@ -10,7 +10,7 @@ pub struct One {
     task: *const Task<'static>,
     checked: bool,
     watched: bool,
-    /// No field in reach is strided.
+    /// No field in reach is strided, and all their axes start at zero.
     contiguous: bool,
     alive: bool,
     splits: Splits,
@@ -20,7 +20,7 @@ pub struct One {
 
 impl One {
     /// # Safety
-    /// No view that is used with the result is strided.
+    /// No view that is used with the result is strided, or has an origin other than zero.
     #[inline(always)]
     pub(crate) unsafe fn contiguous(&self) -> Self {
         One { contiguous: true, ..*self }
@@ -274,8 +274,10 @@ impl Mode for One {
         view.check_bound();
         let mut cell = 0usize;
         unrolled!(N, |k| {
-            let (along, extent) = (index[k].wrapping_sub(view.origin[k]) as u32, view.extents[k] as u32);
-            if along >= extent {
+            // In 64 bits, so that the test and the address share one counter with a loop.
+            let origin = if self.contiguous { 0 } else { view.origin[k] };
+            let along = (i64::from(*index[k]) - i64::from(origin)) as u64;
+            if along >= u64::from(view.extents[k] as u32) {
                 view.limits().out_of_range(self.task(), Element::lower(V::new(*index)), mention);
             }
             cell += along as usize * view.stride(k, self.contiguous);

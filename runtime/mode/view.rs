@@ -407,6 +407,7 @@ impl<const N: usize> Handle for View<N> {
     #[inline(always)]
     fn count(&self, census: &mut Census) {
         census.strided |= self.planes.at.step != 0 || N > 1 && self.strides[N - 1] != 1;
+        census.shifted |= self.origin != [0; N];
         if !self.planes.writable() {
             census.read_only = Some(self.name);
         }
@@ -468,6 +469,9 @@ impl<F: Value + 'static> Handle for List<F> {
 
     #[inline]
     fn count(&self, census: &mut Census) {
-        census.strided |= self.entries().iter().any(|entry| Census::of(entry).strided);
+        for entry in self.entries().iter().map(Census::of) {
+            census.strided |= entry.strided;
+            census.shifted |= entry.shifted;
+        }
     }
 }

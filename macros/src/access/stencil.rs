@@ -14,6 +14,8 @@ pub struct Stencil {
     pub reaches: Vec<(Place, [i32; 2])>,
     /// The indices that come to their cells after another has, and so need not ask for them ahead.
     pub trailing: BTreeSet<Var>,
+    /// Whether some index has the loop's last axis in another place, and an earlier one last.
+    pub crosses: bool,
 }
 
 struct Access {
@@ -96,6 +98,10 @@ impl Stencil {
             }
         }
         walk(body, &mut |stmt| all.extend(finder.accesses(stmt)));
+        stencil.crosses = all.iter().any(|access| match &access.parts[..] {
+            [others @ .., Symbol::Axis(_)] => others.iter().any(|part| finder.is_last_axis(part)),
+            _ => false,
+        });
         let (trailing, leading): (Vec<_>, Vec<_>) =
             all.iter().partition(|access| all.iter().any(|other| access.trails(other)));
         let indices =

@@ -112,16 +112,19 @@ impl Emitter<'_> {
         let (test_arm, changed) = (!is_short(arm, vars), self.changed(&Uses::of(arm, vars)));
         let (condition, (region, body)) =
             (self.condition(condition, when), self.region(|this| this.arriving(arm)));
+        // Only an arm that was taken can leave no lane on. A test on both paths would put the arm's copies inside a loop.
         let go_on = self.leave_if_idle();
         at!(here()=> {
             let condition = #condition;
             let arm = __rt::take::<#test_arm, #test_rest, _>(&mut cx, &condition);
             if __rt::Mode::alive(&arm) {
-                let mut cx = arm;
-                #(let mut #changed = #changed;)*
-                #region: { #body }
+                {
+                    let mut cx = arm;
+                    #(let mut #changed = #changed;)*
+                    #region: { #body }
+                }
+                #go_on
             }
-            #go_on
         })
     }
 

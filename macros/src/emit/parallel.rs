@@ -46,12 +46,17 @@ impl Emitter<'_> {
     }
 
     /// What is true of a loop's body, as the runtime's `body` names it.
-    fn flags(&self, parallel @ Parallel { span, role, body, crossing, .. }: &Parallel) -> TokenStream {
+    fn flags(
+        &self,
+        parallel @ Parallel { span, role, body, crossing, .. }: &Parallel,
+        crosses: bool,
+    ) -> TokenStream {
         let stores = *role == Role::Forward && only_stores(parallel, &self.function.vars);
         let flags = [
             ("SHORT", is_small_body(body)),
             ("WALKS", matches!(crossing.pace, Pace::Walks | Pace::Gathers)),
             ("STORES", stores),
+            ("CROSSES", stores && crosses),
             // A tensor expression reads its target in a `#[func]`, under another name.
             ("REPEATS", stores && crossing.reductions.is_empty() && bounded_cost(body).is_some()),
         ];
@@ -79,7 +84,7 @@ impl Emitter<'_> {
             Some(operations) => at!(span=> of_operations(#operations)),
             None => at!(span=> new()),
         };
-        let Stencil { reaches, trailing } = Stencil::of(parallel, &self.function.vars);
+        let Stencil { reaches, trailing, crosses } = Stencil::of(parallel, &self.function.vars);
         let reaches = reaches.iter().filter(|_| is_small_body(body)).map(|(field, [low, high])| {
             let field = self.direct(field);
             at!(span=> __X::reach(cx, &part, &mut #field, [#low, #high]);)
@@ -88,7 +93,7 @@ impl Emitter<'_> {
         self.trailing = trailing;
         // The loop's joins are its own: no exit leaves it.
         let outer = (std::mem::take(&mut self.joins), std::mem::take(&mut self.loops));
-        let (flags, body) = (self.flags(parallel), self.block(body));
+        let (flags, body) = (self.flags(parallel, crosses), self.block(body));
         (self.joins, self.loops) = outer;
         self.trailing.clear();
 

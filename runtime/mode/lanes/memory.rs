@@ -367,7 +367,16 @@ impl<const SHAPE: Shape, I: Isa> Leaves<Lanes<I>> for Store<'_, SHAPE, I> {
                 value.store(cx.isa, prefetched(cx, to), cx.on);
             };
         }
-        let (spots, values) = (cell.spots(), Lanes::lanes(*value));
+        let values = Lanes::lanes(*value);
+        if SHAPE == VARYING {
+            let (plane, cells) =
+                (cell.planes.at.in_plane::<S>(cell.offset + offset, 0), cell.cells.to_array());
+            // SAFETY: likewise, and all lanes are on.
+            let store =
+                |l: usize| unsafe { relaxed::store(plane.add(cells.as_ref()[l] as u32 as usize), values(l)) };
+            return (0..I::LANES).for_each(store);
+        }
+        let spots = cell.spots();
         for l in each_bit(cx.on.bits) {
             let (part, at) = spots(l);
             // SAFETY: likewise.
@@ -384,6 +393,13 @@ pub unsafe fn store<T: Element, I: Isa>(cx: &Lanes<I>, cell: &Cell<I>, value: &V
         unsafe { strided::store(cx.isa, cell.strided_run(cx), *value) }
     } else if cell.shape == LINEAR {
         scoped!(cx, planes::walk(&mut { *value }, Store::<LINEAR, I>(cx, cell)));
+    } else if const { planes::bytes::<T>() <= 8 }
+        && cell.shape == VARYING
+        && cell.planes.at.step == 0
+        && cx.on.bits == Lanes::<I>::ALL
+    {
+        // A call would queue its copies behind the stores that miss the caches, and fewer of those would overlap.
+        scoped!(cx, planes::walk(&mut { *value }, Store::<VARYING, I>(cx, cell)));
     } else {
         let (cx, cell, mut value) = (*cx, *cell, *value);
         cx.isa.apart(move || planes::walk(&mut value, Store::<SCATTERED, I>(&cx, &cell)));

@@ -49,13 +49,13 @@ impl Run {
                 let words = Int::<i32, _>::varying(isa.load_spaced(first.cast(), spacing));
                 return Register::of_narrow::<true, i32>(isa, words);
             }
+            let load = |l: usize| relaxed::load(first.wrapping_byte_add(l * step));
+            if const { I::WIDEST_SPACING == 0 || size_of::<S>() < 4 } && bits == Lanes::<I>::ALL {
+                return Register::from_fn(isa, load);
+            }
             if const { size_of::<S>() >= 4 } && step <= i32::MAX as usize / I::LANES {
                 let at = I::I32::iota(isa) * I::I32::splat(isa, (step / size_of::<S>()) as i32);
                 return Register::gather::<true>(first, at, On { mask: Mask::from_bits(isa, bits), bits });
-            }
-            let load = |l: usize| relaxed::load(first.wrapping_byte_add(l * step));
-            if bits == Lanes::<I>::ALL {
-                return Register::from_fn(isa, load);
             }
             Register::from_fn(isa, |l| if bits >> l & 1 != 0 { load(l) } else { S::ZERO })
         })

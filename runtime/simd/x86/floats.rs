@@ -84,8 +84,10 @@ macro_rules! floats {
 
         impl Maths for $vector {
             register_wise! { $each, $ops:
-                mul_add(a, b) min(other) max(other) floor() ceil() trunc() round_ties_even() sqrt() rsqrt()
+                mul_add(a, b) min(other) max(other) floor() ceil() trunc() round_ties_even() sqrt()
             }
+
+            rsqrt!($scalar, $each, $ops);
 
             #[inline(always)]
             fn mul_then_add(self, a: Self, b: Self) -> Self {

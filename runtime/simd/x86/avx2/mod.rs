@@ -29,4 +29,21 @@ macro_rules! scale {
     ($each:ident, $ops:ident) => {};
 }
 
+/// The 12-bit estimate needs so much refining and fixing that the divider is as fast.
+macro_rules! rsqrt {
+    (f32, $each:ident, $ops:ident) => {
+        #[inline(always)]
+        fn rsqrt(self) -> Self {
+            let abreast = |x: Self| Self(proven!(f32s::abreast(x.0)));
+            abreast(Self::splat(self.isa(), 1.0) / abreast(abreast(self).sqrt()))
+        }
+    };
+    (f64, $each:ident, $ops:ident) => {
+        #[inline(always)]
+        fn rsqrt(self) -> Self {
+            Self::splat(self.isa(), 1.0) / self.sqrt()
+        }
+    };
+}
+
 instruction_set!(Avx2, lanes: 16, features: ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt"]);

@@ -45,8 +45,6 @@ macro_rules! float_ops {
             fn round_ties_even(x: Register) -> Register {
                 round::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(x)
             }
-            /// The 12-bit estimate needs so much refining and fixing that the divider is faster.
-            fn rsqrt(x: Register) -> Register { div(splat(1.0), sqrt(x)) }
         }
     };
 }
@@ -62,6 +60,22 @@ pub mod f32s {
         _mm256_or_ps as or, _mm256_round_ps as round, _mm256_set1_ps as splat, _mm256_sqrt_ps as sqrt,
         _mm256_sub_ps as sub, _mm256_xor_ps as xor,
     };
+
+    /// Gives the same registers, neither of which is ready before the other. LLVM would otherwise finish one's long
+    /// chain of instructions before it starts the other's.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn abreast([mut a, mut b]: [Register; 2]) -> [Register; 2] {
+        // SAFETY: there is no instruction.
+        unsafe {
+            std::arch::asm!(
+                "/* {a} {b} */",
+                a = inout(ymm_reg) a, b = inout(ymm_reg) b,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        [a, b]
+    }
 
     float_ops!(f32, i32s);
     register_ops! {

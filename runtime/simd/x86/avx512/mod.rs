@@ -21,6 +21,12 @@ macro_rules! scale {
     };
 }
 
+macro_rules! rsqrt {
+    ($scalar:ident, $each:ident, $ops:ident) => {
+        register_wise!($each, $ops: rsqrt());
+    };
+}
+
 instruction_set!(Avx512, lanes: 32, features: [
     "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt", "avx512f", "avx512dq", "avx512bw", "avx512vl",
 ]);
