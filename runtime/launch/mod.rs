@@ -23,6 +23,7 @@ mod saved;
 mod sink;
 mod space;
 mod sparse_sums;
+mod sweep;
 mod task;
 mod trace;
 mod visit;

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::view::read_only;
+use super::permission::read_only;
 use super::{Handle, Mode, One};
 use crate::launch::Task;
 use crate::value::planes::Addresses;

@@ -9,10 +9,12 @@
 
 mod census;
 mod dual;
+mod handle;
 mod journal;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod lanes;
 mod one;
+mod permission;
 mod reach;
 pub(crate) mod relaxed;
 pub(crate) mod sparse;
@@ -27,18 +29,21 @@ use crate::launch::Task;
 use crate::value::{Element, Prim, V, op};
 pub(crate) use census::{Census, Description};
 pub use dual::{Dual, constant_in, plain};
+pub use handle::{Axes, Handle, List, Rebinder};
 pub(crate) use journal::Journal;
 pub(crate) use lanes::each_bit;
 pub use lanes::{Lanes, OnLanes};
 pub use one::One;
+pub use permission::Permission;
+pub(crate) use permission::Planes;
 pub(crate) use reach::Reach;
 pub use sparse::{Sparse, Spill};
 pub use staged::Staged;
 pub use survey::Survey;
 pub(crate) use survey::{Access, Findings, Region, Use};
 pub(crate) use symbol::Symbol;
-pub(crate) use view::{Anatomy, Limits, Planes};
-pub use view::{Axes, Handle, List, Permission, Rebinder, View};
+pub use view::View;
+pub(crate) use view::{Anatomy, Limits};
 
 /// Where something is in the user's source: `file:line`.
 pub type Site = &'static str;

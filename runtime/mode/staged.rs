@@ -206,7 +206,7 @@ impl Staged {
             _ => {
                 let (site, name) = *cell.mention;
                 let always = self.constant(Ty::BOOL, 1);
-                let message = Box::new(move |_: &[u64]| super::view::read_only_message(Some(name)));
+                let message = Box::new(move |_: &[u64]| super::permission::read_only_message(Some(name)));
                 self.recorder().check(always, site, Vec::new(), message);
                 return value;
             }

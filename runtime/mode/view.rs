@@ -1,4 +1,4 @@
-//! What a running kernel holds in place of a field or a list of fields.
+//! What a running kernel holds in place of a field.
 //!
 //! 1. A view's planes are alive, and hold every cell within its extents, until the kernel returns.
 //!    `launch::Binder` makes views from borrows that outlast the kernel.
@@ -9,194 +9,19 @@
 //! 3. Only a view of a `&mut Field`, of its tangents or of a gradient is ever writable, and nothing is stored
 //!    through any other.
 
-use std::any::Any;
 use std::ptr::{self, NonNull};
 
-use super::{Census, Description, Mention, Mode, One, Reach, Site, relaxed};
+use super::{Axes, Census, Description, Handle, Mention, Mode, Permission, Planes, Reach, Rebinder};
 use crate::field::{Raw, Shifts, Span, Spans, out_of_range};
-use crate::launch::{Buffers, Sink, Task};
+use crate::launch::Task;
 use crate::value::planes::{self, Addresses};
-use crate::value::{Element, Prim, V, Value, Zip, path_to, unrolled};
-
-/// What may be done to a field. It fills a word, because padding in a view becomes stores in hot loops.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(usize)]
-pub enum Permission {
-    Read,
-    /// The field's gradient, which is only read.
-    ReadGradient,
-    /// The field's gradient, if it has one. If not, the view is left with `Read`.
-    Gradient,
-    Write,
-    /// Written under `#[shared]`.
-    Shared,
-    /// Written by an adjoint, which keeps the old values in its journal.
-    Replay,
-    /// Written by an adjoint that never reads the new values, so the writes are dropped.
-    Discard,
-}
-
-impl Permission {
-    #[inline(always)]
-    pub(crate) fn writes(self) -> bool {
-        self >= Permission::Gradient
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_gradient(self) -> bool {
-        matches!(self, Permission::ReadGradient | Permission::Gradient)
-    }
-
-    #[inline(always)]
-    pub(crate) fn replays(self) -> bool {
-        self >= Permission::Replay
-    }
-}
-
-/// A reference to fields, which is the same in every mode.
-pub trait Handle: Copy {
-    /// The handle as one thread of a parallel loop holds it. A field that is only read stays so.
-    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self;
-    /// Adds the handle's fields to `census`.
-    fn count(&self, census: &mut Census);
-    /// Calls `f` with the slot of each of its fields.
-    fn each_slot(&self, f: &mut dyn FnMut(usize));
-    fn describe(&self, description: &mut Description);
-    /// The handle with other storage behind its fields.
-    fn rebind(&self, rebinder: &mut Rebinder) -> Self;
-    /// If it is one field whose cells lie without gaps, how its indices map to them.
-    #[inline(always)]
-    fn axes(&mut self) -> Option<Axes<'_>> {
-        None
-    }
-    /// If it is one field with any axis, its reach, and the origin and extent of the last.
-    #[inline(always)]
-    fn last_axis(&mut self) -> Option<(&mut Reach, [i32; 2])> {
-        None
-    }
-}
-
-/// The axes of a view. Whoever changes them upholds invariant 1.
-pub struct Axes<'a> {
-    pub(crate) origin: &'a mut [i32],
-    pub(crate) extents: &'a mut [i32],
-    pub(crate) strides: &'a mut [usize],
-}
-
-/// Copies the arguments of a launch, and points them at other storage.
-pub struct Rebinder<'a> {
-    /// The storage for each slot. Without it, views are left with none.
-    pub(crate) fields: &'a [Buffers<'a>],
-    /// What may be done to writable fields.
-    pub(crate) permission: Permission,
-    /// The entries of the copied lists, which must outlive the copies.
-    pub(crate) lists: Vec<Box<dyn Any>>,
-}
-
-impl Rebinder<'_> {
-    pub(crate) fn copy<T: Value + ?Sized>(&mut self, value: &V<T, One>) -> V<T, One> {
-        let mut copy = *value;
-        T::zip(&mut copy, value, self);
-        copy
-    }
-}
-
-impl Zip<One, One> for Rebinder<'_> {
-    fn leaf<S: Prim>(&mut self, _: &mut V<S, One>, _: &V<S, One>) {}
-
-    fn handle<H: Handle>(&mut self, copy: &mut H, handle: &H) {
-        *copy = handle.rebind(self);
-    }
-}
-
-#[cold]
-#[inline(never)]
-pub(super) fn read_only(task: &Task, site: Site, name: Option<&str>) -> ! {
-    task.fault(site, &read_only_message(name))
-}
-
-pub(super) fn read_only_message(name: Option<&str>) -> String {
-    let field = name.map_or("a field".to_owned(), |name| format!("the field `{name}`"));
-    format!("cannot write to {field} that an `Args` struct holds by `&`; make that `&mut`")
-}
+use crate::value::{Element, path_to, unrolled};
 
 /// What a launch knows of a field's element type.
 pub(crate) struct Anatomy {
     pub bytes: usize,
     /// The path, such as `.pos.x`, to the leaf at an offset.
     pub path: fn(usize) -> String,
-}
-
-/// The storage of a field and what may be done to it.
-#[derive(Clone, Copy)]
-pub(crate) struct Planes {
-    /// The base also identifies a writable field, since no other view has its first leaf.
-    pub at: Addresses,
-    pub permission: Permission,
-    /// Where this thread's accumulations go, or null if they go to the field itself.
-    pub sink: *const Sink<'static>,
-}
-
-impl Planes {
-    #[inline(always)]
-    pub fn writable(&self) -> bool {
-        self.permission.writes()
-    }
-
-    /// Upholds invariant 3.
-    #[inline(always)]
-    pub fn check_writable(&self, task: &Task, mention: Mention) {
-        if !self.writable() {
-            read_only(task, mention.0, Some(mention.1));
-        }
-    }
-
-    /// # Safety
-    /// The leaf at `offset` is an `S`, and `cell` is within the field.
-    #[inline(always)]
-    pub unsafe fn load<S: Prim>(&self, offset: usize, cell: isize) -> S {
-        // SAFETY: passed on to the caller.
-        unsafe { self.load_from(self.at.leaf::<S>(offset, cell)) }
-    }
-
-    /// # Safety
-    /// It is the address of a leaf of the field.
-    #[inline(always)]
-    pub unsafe fn load_from<S: Prim>(&self, address: *mut S) -> S {
-        // SAFETY: invariant 1 and the caller make the address valid, and invariant 2 rules out a data race.
-        unsafe { if self.writable() { relaxed::load(address) } else { address.read() } }
-    }
-
-    /// Accumulates into one leaf, through the sink if there is one.
-    ///
-    /// # Safety
-    /// As for [`Planes::load`], and the view is writable.
-    #[inline(always)]
-    pub unsafe fn update<const OP: u8, S: Prim>(&self, offset: usize, cell: isize, value: S) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.update_at::<OP, S>(self.at.leaf(offset, cell), offset, cell, value) }
-    }
-
-    /// The same, given the leaf's address too.
-    ///
-    /// # Safety
-    /// As for [`Planes::update`].
-    #[inline(always)]
-    pub unsafe fn update_at<const OP: u8, S: Prim>(
-        &self,
-        address: *mut S,
-        offset: usize,
-        cell: isize,
-        value: S,
-    ) {
-        // SAFETY: passed on to the caller. A sink lives as long as the task whose views point to it.
-        unsafe {
-            match self.sink.as_ref() {
-                Some(sink) => sink.update::<OP, S>(offset, 1, 1, |_| cell as usize, |_| value),
-                None => _ = relaxed::update::<OP, S>(address, value),
-            }
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -410,68 +235,6 @@ impl<const N: usize> Handle for View<N> {
         census.shifted |= self.origin != [0; N];
         if !self.planes.writable() {
             census.read_only = Some(self.name);
-        }
-    }
-}
-
-/// A list of fields. Its entries stay as the launch bound them, and are entered as they are picked.
-pub struct List<F: Value> {
-    pub(crate) entries: NonNull<[V<F, One>]>,
-    pub(crate) permission: Permission,
-}
-
-impl<F: Value> List<F> {
-    #[inline(always)]
-    pub(crate) fn new(entries: &[V<F, One>], permission: Permission) -> Self {
-        List { entries: NonNull::from(entries), permission }
-    }
-
-    #[inline(always)]
-    pub(crate) fn entries(&self) -> &[V<F, One>] {
-        // SAFETY: the `Binder` or `Rebinder` that made the list keeps its entries, unchanged, until the kernel returns.
-        unsafe { self.entries.as_ref() }
-    }
-}
-
-impl<F: Value> Copy for List<F> {}
-
-impl<F: Value> Clone for List<F> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<F: Value + 'static> Handle for List<F> {
-    #[inline(always)]
-    fn enter<M: Mode>(&self, cx: &M, permission: Permission) -> Self {
-        if const { M::STAGED } {
-            cx.staged().recorder().depend_on(self.entries.len() as u64);
-        }
-        List { permission, ..*self }
-    }
-
-    fn each_slot(&self, f: &mut dyn FnMut(usize)) {
-        self.entries().iter().for_each(|entry| Census::each_slot(entry, f));
-    }
-
-    fn describe(&self, description: &mut Description) {
-        description.numbers.push(self.entries.len() as u64);
-        self.entries().iter().for_each(|entry| description.add(entry));
-    }
-
-    fn rebind(&self, rebinder: &mut Rebinder) -> Self {
-        let entries: Vec<_> = self.entries().iter().map(|entry| rebinder.copy(entry)).collect();
-        let list =
-            List::new(&entries, if self.permission.writes() { rebinder.permission } else { self.permission });
-        rebinder.lists.push(Box::new(entries));
-        list
-    }
-
-    #[inline]
-    fn count(&self, census: &mut Census) {
-        for entry in self.entries().iter().map(Census::of) {
-            census.strided |= entry.strided;
-            census.shifted |= entry.shifted;
         }
     }
 }

@@ -132,11 +132,11 @@ impl<T: Real, const N: usize> HashGrid<T, N> {
     ///
     /// # Errors
     ///
-    /// If `cell_size` is not positive, it or its reciprocal is not a normal float, or there is no memory.
+    /// If `cell_size` is not positive, it or its reciprocal is not a normal float, `points` is sparse, or there is no memory.
     #[track_caller]
     pub fn new(points: &Field<Vector<T, N>, 1>, cell_size: T) -> Result<Self, Error> {
         const { assert!(N > 0, "a hash grid needs at least one dimension") };
-        points.check_entire("HashGrid::new")?;
+        points.check_plain("HashGrid::new")?;
         if !(T::MIN_POSITIVE..=T::ONE / T::MIN_POSITIVE).contains(&cell_size) {
             let reason = format!(
                 "the cells of a hash grid cannot have the size {cell_size:?}; give a positive, finite size, such as the \

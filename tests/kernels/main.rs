@@ -30,6 +30,7 @@ mod maths;
 mod names;
 mod reductions;
 mod references;
+mod rows;
 mod scalars;
 mod shapes;
 pub mod specialising;

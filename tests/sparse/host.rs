@@ -153,6 +153,20 @@ fn what_needs_dense_cells_says_so() {
 }
 
 #[test]
+fn search_structures_refuse_sparse_points() {
+    use fieldloom::spatial::{Bvh, HashGrid};
+    let points = sparse::<Vec3, 1>([64], [8]);
+    let errors = [
+        ("`HashGrid::new`", HashGrid::new(&points, 1.0).map(drop)),
+        ("`Bvh::new`", Bvh::new(&points, &Field::zeros([1])).map(drop)),
+    ];
+    for (name, error) in errors {
+        let message = error.unwrap_err().to_string();
+        assert!(message.contains(name) && message.contains("to_layout"), "{message}");
+    }
+}
+
+#[test]
 fn blocks_that_do_not_suit_the_shape_are_refused() {
     let refusal = |shape: [usize; 2], layout| {
         Field::<f32, 2>::builder(shape).layout(layout).build().unwrap_err().to_string()

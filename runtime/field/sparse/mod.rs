@@ -80,6 +80,17 @@ impl<T, const N: usize> Field<T, N> {
         if self.is_sparse() { Err(Error::InvalidInput { reason: reason.into() }) } else { Ok(()) }
     }
 
+    /// Refuses a field that is sparse, or one rank's part of a grid.
+    pub(crate) fn check_plain(&self, method: &str) -> Result<(), Error> {
+        if self.is_sparse() {
+            let reason = format!(
+                "`{method}` does not take a sparse field; make a dense copy with `to_layout(Layout::Soa)`"
+            );
+            return Err(Error::InvalidInput { reason });
+        }
+        self.check_entire(method)
+    }
+
     /// Refuses an `operation` that needs every cell of a sparse field at once, if that is out of proportion.
     #[track_caller]
     pub(crate) fn may_densify(&self, operation: &'static str) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! Many iterations at once, one in each SIMD lane.
 
+mod cell;
 mod float;
 mod int;
 mod memory;
@@ -15,7 +16,7 @@ use super::{Mention, Message, Mode, One, Site, Splits, View, no_tangents, scoped
 use crate::launch::Task;
 use crate::simd::{Isa, Mask, On};
 use crate::value::{Element, Prim, V, Zip, op};
-use memory::Cell;
+use cell::Cell;
 pub use register::OnLanes;
 use register::Register;
 
@@ -349,7 +350,7 @@ impl<I: Isa> Mode for Lanes<I> {
 
     #[inline(always)]
     fn locate<const N: usize>(&self, view: &View<N>, index: &[V<i32, Self>; N], mention: Mention) -> Cell<I> {
-        memory::locate(self, view, index, mention)
+        cell::locate(self, view, index, mention)
     }
 
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! What only an adjoint does to fields: journal its writes, and move gradients out of their cells.
 
-use super::memory::{self, Cell};
+use super::cell::Cell;
 use super::register::{LINEAR, Register};
-use super::{Lanes, each_bit};
+use super::{Lanes, each_bit, memory};
 use crate::mode::{Mode, One, Permission, relaxed};
 use crate::simd::Isa;
 use crate::value::planes::{self, Leaves};

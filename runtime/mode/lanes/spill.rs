@@ -1,7 +1,7 @@
 //! Lanes as the sparse mode takes them apart.
 
 use super::Lanes;
-use super::memory::Cell;
+use super::cell::Cell;
 use super::register::Register;
 use crate::mode::{Mention, Mode, Spill, View, scoped};
 use crate::simd::{CACHE_LINE, Isa, Mask, prefetch};

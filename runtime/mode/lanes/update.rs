@@ -5,7 +5,8 @@
 
 use std::hint::black_box;
 
-use super::memory::{Cell, SCATTERED, prefetched};
+use super::cell::{Cell, SCATTERED};
+use super::memory::prefetched;
 use super::register::{LINEAR, Register, Shape, UNIFORM, VARYING};
 use super::{Lanes, each_bit, strided};
 use crate::mode::{Mode, relaxed, scoped};

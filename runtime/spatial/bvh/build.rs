@@ -214,14 +214,14 @@ impl<T: Real> Bvh<T> {
     ///
     /// - A triangle names a vertex that does not exist, or one with a coordinate that is a NaN or beyond `T::MAX.sqrt() / 16`,
     ///   which for `f32` is 1.15e18.
-    /// - There is no memory.
+    /// - A field is sparse, or there is no memory.
     ///
     /// # Panics
     ///
     /// If one field is on a GPU and the other is elsewhere.
     #[track_caller]
     pub fn new(vertices: &Field<Vector<T, 3>, 1>, triangles: &Field<IVec3, 1>) -> Result<Self, Error> {
-        vertices.check_entire("Bvh::new").and(triangles.check_entire("Bvh::new"))?;
+        vertices.check_plain("Bvh::new").and(triangles.check_plain("Bvh::new"))?;
         let (device, count) = (vertices.device(), triangles.len());
         let size = (2 * count).saturating_sub(1);
         let (nodes, onward) = no_grad(|| {
