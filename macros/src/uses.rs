@@ -186,7 +186,7 @@ impl Finder<'_> {
 }
 
 /// Methods of the runtime that take an instruction or two.
-const CHEAP_METHODS: &[&str] =
+pub const CHEAP_METHODS: &[&str] =
     &["abs", "min", "max", "floor", "ceil", "copysign", "wrapping_add", "wrapping_mul"];
 /// What any other call is taken to cost.
 const CALL_COST: usize = 12;

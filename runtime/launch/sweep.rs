@@ -35,7 +35,8 @@ pub(super) fn sweep<const BODY: u8, W: Width, D: Domain, P: Partials<W::Mode>>(
     if const { BODY & body::REPEATS != 0 } && is_central && last.count >= lanes {
         cursor.fill_ends();
     }
-    if const { BODY & body::CROSSES != 0 && D::RANK > 1 } {
+    // The race detector numbers iterations row by row.
+    if const { BODY & body::CROSSES != 0 && D::RANK > 1 } && cx.task().watch.is_none() {
         cursor.tile();
     }
     while let Some(run) = cursor.next_rows(D::RANK, lanes, if P::ANY { STEPS_PER_PARTIAL } else { u64::MAX })

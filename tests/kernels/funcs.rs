@@ -179,3 +179,42 @@ fn a_generic_kernel_is_instantiated_from_another_crate() {
         assert_cells(&a, |[i, j]| f64::from(i + j) / 2.0);
     });
 }
+
+#[derive(Clone, Copy, Element)]
+struct Code {
+    number: i32,
+}
+
+#[func]
+impl Code {
+    /// A branch that only calls a method of this name runs even with no lane on.
+    fn abs(self) -> i32 {
+        let mut n = self.number;
+        loop {
+            if n < 10 {
+                return n / 3 + n % 3;
+            }
+            n /= 10;
+        }
+    }
+}
+
+#[kernel]
+fn decode(x: &Field<i32, 1>, out: &mut Field<i32, 1>) {
+    for i in x.indices() {
+        let (code, mut decoded) = (Code { number: x[i] }, -1);
+        if code.number > 1000 {
+            decoded = code.abs();
+        }
+        out[i] = decoded;
+    }
+}
+
+#[test]
+fn a_method_with_a_built_in_name_ends_when_no_lane_calls_it() {
+    crate::support::each_device(|on| {
+        let mut out = on.zeros([100]);
+        decode(&on.field([100], |[i]| if i == 70 { 8765 } else { i }), &mut out);
+        crate::support::assert_cells(&out, |[i]| if i == 70 { 4 } else { -1 });
+    });
+}

@@ -128,6 +128,20 @@ fn a_transpose_in_tiles_stores_every_cell() {
 }
 
 #[kernel]
+fn last_row(a: &Field<i32, 2>, row_of: &Field<i32, 1>, out: &mut Field<i32, 2>) {
+    for [i, j] in out.indices() {
+        out[[row_of[i], j]] = a[[j, i]];
+    }
+}
+
+#[test]
+fn a_race_in_a_transpose_names_its_iterations() {
+    let on = Target::checked();
+    let (a, mut out) = (on.field([300, 400], |[_, i]| i), on.zeros([400, 300]));
+    assert_faults(&["[0, 0]", "[1, 0]"], || last_row(&a, &on.zeros([400]), &mut out));
+}
+
+#[kernel]
 fn sum_rows(a: &Field<i32, 2>, sums: &mut Field<i32, 1>) {
     for i in a.range(0) {
         let mut sum = 0;

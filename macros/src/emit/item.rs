@@ -107,9 +107,17 @@ pub fn function(signature: &Signature, function: &Function, adjoint: Option<&Adj
     let copy_out =
         lent.map(|k| (&passed[k], &params[k])).map(|(passed, param)| at!(here()=> *#passed = #param;));
     let (site, fallbacks) = (site(signature.host.ident.span()), emitter.fallbacks());
+    // A short branch runs with no lane on, and takes a method of such a name for the runtime's own.
+    let guard = crate::uses::CHEAP_METHODS.iter().any(|name| signature.host.ident == name).then(|| {
+        at!(here()=>
+            __rt::Mode::recount(&mut cx);
+            if !__rt::Mode::alive(&cx) { return __rt::Value::blank(&cx); }
+        )
+    });
     // As a closure, the pullback costs little where it is not called.
     let body = at!(here()=>
         #fallbacks
+        #guard
         __rt::Mode::enter_func(&mut cx, #site);
         if !__P::BACK {
             #first #body #(#copy_out)* #result

@@ -264,7 +264,7 @@ impl Lower<'_> {
         }
         if name.by_ref.is_some() || subject.is_reference && !mutable {
             let writable = subject.writable && (name.by_ref.is_none() || mutable);
-            self.names.push((name.ident.clone(), Binding::reference(place, writable)));
+            self.declare_reference(&name.ident, Binding::reference(place, writable));
         } else {
             self.declare(&name.ident, mutable, None, Expr::Read(place));
         }

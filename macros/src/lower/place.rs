@@ -149,6 +149,16 @@ impl Lower<'_> {
         Ok(self.define(place.span, Expr::Read(place)))
     }
 
+    /// Names a reference. If it is into a temporary, that must be fit for a variable, so that no field gets a second name.
+    pub(super) fn declare_reference(&mut self, name: &Ident, reference: Binding) {
+        let (root, span) = (reference.place.root, name.span());
+        if self.vars[root].name.is_none() {
+            let copy = self.vars.add(VarInfo { name: Some(name.to_string()), span, borrowed: false });
+            self.out.push(Stmt::Let(copy, None, Expr::Read(Place::whole(root, span))));
+        }
+        self.names.push((name.clone(), reference));
+    }
+
     pub(super) fn declare(&mut self, name: &Ident, mutable: bool, ty: Option<syn::Type>, value: Expr) -> Var {
         let var = self.vars.add(VarInfo { name: Some(name.to_string()), span: name.span(), borrowed: false });
         self.out.push(Stmt::Let(var, ty.map(Box::new), value));
@@ -185,7 +195,7 @@ impl Lower<'_> {
         let otherwise = init.diverge.as_ref().map(|(_, otherwise)| &**otherwise);
         let subject = match (self.borrow(&init.expr)?, pattern) {
             (Some(reference), Pat::Ident(name)) if name.subpat.is_none() && otherwise.is_none() => {
-                self.names.push((name.ident.clone(), reference));
+                self.declare_reference(&name.ident, reference);
                 return Ok(());
             }
             (Some(reference), _) => reference,
