@@ -25,9 +25,9 @@ fn slope(a: &Field<i32, 2>, out: &mut Field<i32, 2>) {
 }
 
 #[kernel]
-fn add_slope(a: &Field<i32, 2>, out: &mut Field<i32, 2>) {
-    for [i, j] in a.interior(2) {
-        out[[i, j + 1]] = out[[i, j + 1]] + a[[i + 1, j + 2]] - 3 * a[[i - 1, j - 2]] + a[[i, j]];
+fn add_slope(a: &Field<i32, 2>, first: i32, out: &mut Field<i32, 2>) {
+    for [i, j] in ndrange([2..a.extent(0) - 2, first + 3..first + a.extent(1) - 1]) {
+        out[[i, j]] = out[[i, j]] + a[[i + 1, j + 1]] - 3 * a[[i - 1, j - 3]] + a[[i, j - 1]];
     }
 }
 
@@ -58,7 +58,7 @@ fn each_cell_of_a_row_is_visited_with_the_effect_of_once() {
             let mut out = filled(on, offset, shape);
             slope(&a, &mut out);
             assert_eq!(out.to_vec(), expected(1), "{width} from {first}");
-            add_slope(&a, &mut out);
+            add_slope(&a, first, &mut out);
             assert_eq!(out.to_vec(), expected(2), "{width} from {first}");
             assert_eq!(count_stores(&a, &mut out), 19 * width as i32);
             assert_eq!(out.to_vec(), expected(0), "{width} from {first}");
