@@ -113,17 +113,15 @@ impl Emitter<'_> {
         let (condition, (region, body)) =
             (self.condition(condition, when), self.region(|this| this.arriving(arm)));
         // Only an arm that was taken can leave no lane on. A test on both paths would put the arm's copies inside a loop.
-        let go_on = self.leave_if_idle();
+        let outer = self.regions.last();
         at!(here()=> {
             let condition = #condition;
             let arm = __rt::take::<#test_arm, #test_rest, _>(&mut cx, &condition);
             if __rt::Mode::alive(&arm) {
-                {
-                    let mut cx = arm;
-                    #(let mut #changed = #changed;)*
-                    #region: { #body }
-                }
-                #go_on
+                let (mut cx, goes_on) = (arm, __rt::Mode::alive(&cx));
+                #(let mut #changed = #changed;)*
+                #region: { #body }
+                if !goes_on { break #outer; }
             }
         })
     }
