@@ -217,3 +217,26 @@ fn a_member_of_a_variant_that_is_bound_by_reference_takes_methods_and_writes() {
         });
     });
 }
+
+#[kernel]
+fn fill_from_choice(choices: &Field<Option<(i32, [i32; 2])>, 1>, out: &mut Field<i32, 1>) {
+    let mut choice = choices[0];
+    if choice.is_none() {
+        choice = choices[1];
+    }
+    for i in out.indices() {
+        let Some((base, ref steps)) = choice else { continue };
+        out[i] = base + steps[i % 2];
+    }
+}
+
+#[test]
+fn a_parallel_loop_matches_a_mutable_local_from_before_it() {
+    crate::support::each_device(|on| {
+        let mut out = on.zeros([40]);
+        fill_from_choice(&on.line(&[None, None]), &mut out);
+        assert_eq!(out.to_vec(), [0; 40]);
+        fill_from_choice(&on.line(&[None, Some((10, [1, 2]))]), &mut out);
+        assert_eq!(out.to_vec(), [11, 12].repeat(20));
+    });
+}

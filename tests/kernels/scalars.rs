@@ -264,3 +264,20 @@ mirrored! {
 fn compound_assignments_and_bool_operators_match_rust() {
     assignments::check(&pairs(&Vec::from_iter(-40..40), &[false, true]));
 }
+
+#[kernel]
+fn order_widened(x: &Field<i32, 1>, out: &mut Field<[bool; 4], 1>) {
+    for i in x.indices() {
+        let wide = x[i] as i64;
+        out[i] = [wide <= 6, wide > -3, wide < 1 << 40, (x[i] as u64) < 7];
+    }
+}
+
+#[test]
+fn a_widened_number_is_ordered_against_constants() {
+    crate::support::each_device(|on| {
+        let mut out = on.zeros([16]);
+        order_widened(&on.field([16], |[i]| i - 5), &mut out);
+        crate::support::assert_cells(&out, |[i]| [i <= 11, i > 2, true, (5..12).contains(&i)]);
+    });
+}

@@ -1,11 +1,13 @@
 //! A parallel loop: its survey, its body, and the locals that cross into and out of it.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, TokenStream};
 
 use super::place::op_code;
 use super::{Emitter, at, site};
 use crate::access::Stencil;
-use crate::ir::{Pace, Parallel, Role, Step, Survey, UpdateOp};
+use crate::ir::{Pace, Parallel, Place, Role, Step, Survey, UpdateOp, walk};
 use crate::uses::{bounded_cost, is_small_body, only_stores};
 
 impl Emitter<'_> {
@@ -68,7 +70,16 @@ impl Emitter<'_> {
         let (Parallel { domain, item, body, crossing, .. }, span) = (parallel, parallel.span);
         let (item, domain_name) = (self.var(*item), self.var(*domain));
         let domain = at!(self.span(*domain)=> &#domain_name);
-        let (captures, written) = self.captures(parallel);
+        let (captures, mut written) = self.captures(parallel);
+        // The way to a variant's member borrows its root mutably, even to read it.
+        let mut matched = BTreeSet::new();
+        walk(body, &mut |stmt| {
+            let has_variant =
+                |place: &&Place| place.steps.iter().any(|step| matches!(step, Step::Variant(..)));
+            matched.extend(stmt.places().into_iter().filter(has_variant).map(|place| place.root));
+        });
+        written
+            .extend(crossing.captures.iter().filter(|var| matched.contains(var)).map(|&var| self.var(var)));
         let (mut counts, mut first_leaf) = (TokenStream::new(), at!(span=> 0));
         for reduction in &crossing.reductions {
             let (partial, count) = (self.var(reduction.partial), self.fresh("additions", span));

@@ -86,6 +86,15 @@ impl Syntax for Wgsl {
             Kind::Fuse(_) => format!("fma({x}, {y}, {z})"),
             // With its brackets, a `<` in the condition cannot be taken for the start of a template.
             Kind::Select => format!("select({c}, {b}, {a})"),
+            // Mesa 22.3 miscompiles the order of a sign-extended number and a constant, so it must not see the extension.
+            Kind::Convert
+                if types[0].class == Class::Signed
+                    && types[0].size < 8
+                    && ty.size == 8
+                    && ty.class != Class::Float =>
+            {
+                format!("({0}({x}) | {0}({1}))", name(ty), word(self.zero))
+            }
             Kind::Convert => format!("{}({x})", name(ty)),
             Kind::Bits => format!("bitcast<{}>({x})", name(ty)),
             Kind::Get => a.into(),
