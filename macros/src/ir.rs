@@ -107,6 +107,11 @@ impl Place {
             && self.steps.iter().zip(&other.steps).all(same)
     }
 
+    /// Whether it leads through a variant, the way to whose member borrows the root mutably, even to read it.
+    pub fn has_variant(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Variant(..)))
+    }
+
     /// Whether the place may be in a field.
     pub fn reaches_field(&self, vars: &Vars) -> bool {
         vars[self.root].borrowed && self.indices().next().is_some()

@@ -2,6 +2,7 @@
 
 use fieldloom::prelude::*;
 
+use crate::shapes::sum_rows;
 use crate::support::{Target, assert_faults, each_device, indices, scrambled};
 
 /// On both sides of one and two steps, and of the length from which steps are aligned, with 16 lanes and with 32.
@@ -139,17 +140,6 @@ fn a_race_in_a_transpose_names_its_iterations() {
     let on = Target::checked();
     let (a, mut out) = (on.field([300, 400], |[_, i]| i), on.zeros([400, 300]));
     assert_faults(&["[0, 0]", "[1, 0]"], || last_row(&a, &on.zeros([400]), &mut out));
-}
-
-#[kernel]
-fn sum_rows(a: &Field<i32, 2>, sums: &mut Field<i32, 1>) {
-    for i in a.range(0) {
-        let mut sum = 0;
-        for j in a.range(1) {
-            sum += a[[i, j]];
-        }
-        sums[i] = sum;
-    }
 }
 
 #[test]

@@ -243,7 +243,7 @@ fn reshaped_loops_have_their_derivatives() {
 }
 
 #[kernel]
-fn sum_rows(a: &Field<i32, 2>, sums: &mut Field<i32, 1>) {
+pub fn sum_rows(a: &Field<i32, 2>, sums: &mut Field<i32, 1>) {
     for i in sums.indices() {
         let mut sum = 0;
         for j in a.range(1) {

@@ -7,7 +7,7 @@ use proc_macro2::{Ident, TokenStream};
 use super::place::op_code;
 use super::{Emitter, at, site};
 use crate::access::Stencil;
-use crate::ir::{Pace, Parallel, Place, Role, Step, Survey, UpdateOp, walk};
+use crate::ir::{Pace, Parallel, Role, Step, Survey, UpdateOp, walk};
 use crate::uses::{bounded_cost, is_small_body, only_stores};
 
 impl Emitter<'_> {
@@ -71,12 +71,12 @@ impl Emitter<'_> {
         let (item, domain_name) = (self.var(*item), self.var(*domain));
         let domain = at!(self.span(*domain)=> &#domain_name);
         let (captures, mut written) = self.captures(parallel);
-        // The way to a variant's member borrows its root mutably, even to read it.
+        // The body needs its own copy of these too, since it borrows them mutably.
         let mut matched = BTreeSet::new();
         walk(body, &mut |stmt| {
-            let has_variant =
-                |place: &&Place| place.steps.iter().any(|step| matches!(step, Step::Variant(..)));
-            matched.extend(stmt.places().into_iter().filter(has_variant).map(|place| place.root));
+            matched.extend(
+                stmt.places().into_iter().filter(|place| place.has_variant()).map(|place| place.root),
+            );
         });
         written
             .extend(crossing.captures.iter().filter(|var| matched.contains(var)).map(|&var| self.var(var)));

@@ -66,9 +66,7 @@ impl Emitter<'_> {
         action: impl FnOnce(&TokenStream, &TokenStream) -> TokenStream,
     ) -> TokenStream {
         let root = self.root(place);
-        if place.indices().next().is_none()
-            && place.steps.iter().any(|step| matches!(step, Step::Variant(..)))
-        {
+        if place.indices().next().is_none() && place.has_variant() {
             // The way to a variant's member borrows the root mutably, so that has to end first.
             let (part, value) = (self.fresh("part", place.span), self.read(place));
             let action = action(&root, &part.to_token_stream());
@@ -123,8 +121,7 @@ impl Emitter<'_> {
     pub(super) fn read(&mut self, place: &Place) -> TokenStream {
         if place.indices().next().is_none() {
             let direct = self.direct(place);
-            let is_borrowed = place.steps.iter().any(|step| matches!(step, Step::Variant(..)));
-            return if is_borrowed { at!(place.span=> { #direct }) } else { direct };
+            return if place.has_variant() { at!(place.span=> { #direct }) } else { direct };
         }
         self.visit(place, false, |slot| at!(place.span=> __rt::read(&cx, &#slot)))
     }
